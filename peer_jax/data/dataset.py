@@ -1,0 +1,44 @@
+"""What every source returns, and the part of it that training may see."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+
+class Rows(Protocol):
+    """Inputs indexed by row: a NumPy array, or a lazy stand-in for one that does not fit in memory.
+
+    Features are `(N, D)` and images `(N, H, W, C)`. Indexing by a 1-D integer array returns those
+    rows as a NumPy array.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Any, /) -> np.ndarray: ...
+
+
+class Examples(NamedTuple):
+    """Inputs with their observed labels. There is no field for clean or test labels."""
+
+    x: Rows
+    y: np.ndarray
+    extras: Mapping[str, np.ndarray] = MappingProxyType({})
+
+
+class Dataset(NamedTuple):
+    """A source's contents. Labels are int32 indices into `class_names`."""
+
+    x: Rows
+    y: np.ndarray
+    class_names: tuple[str, ...]
+    x_test: Rows | None = None
+    y_test: np.ndarray | None = None
+    y_clean: np.ndarray | None = None  # The truth behind a really noisy `y`, for scoring only.

@@ -1,0 +1,35 @@
+"""The one view of a network that the training loop has."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import jax
+
+PyTree = Any
+
+
+class Output(NamedTuple):
+    logits: jax.Array
+    features: jax.Array  # The penultimate layer, non-negative in every built-in network but `linear`.
+
+
+class Apply(Protocol):
+    def __call__(
+        self,
+        params: PyTree,
+        model_state: PyTree,
+        x: jax.Array,
+        key: jax.Array,
+        *,
+        train: bool,
+        where: jax.Array,
+    ) -> tuple[jax.Array, jax.Array, PyTree]:
+        """Returns logits, penultimate features and the new model state.
+
+        `where` is false on padding rows, which must not enter batch statistics.
+        """
+
+
+class Model(NamedTuple):
+    init: Callable[[jax.Array, jax.Array], tuple[PyTree, PyTree]]  # (key, x) -> params, state
+    apply: Apply
