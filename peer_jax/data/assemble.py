@@ -26,12 +26,12 @@ def assemble(
     """
     if (x_test is None) != (y_test is None):
         raise ValueError(f"{source}: test inputs and test labels must come together.")
-    x = _checked_inputs(source, "training", x)
+    x = checked_inputs(source, "training", x)
     labels = {"y": _checked_labels(source, "training", y, len(x))}
     if y_clean is not None:
         labels["y_clean"] = _checked_labels(source, "clean", y_clean, len(x))
     if x_test is not None and y_test is not None:
-        x_test = _checked_inputs(source, "test", x_test)
+        x_test = checked_inputs(source, "test", x_test)
         if x_test.shape[1:] != x.shape[1:]:
             raise ValueError(
                 f"{source}: a training row has shape {x.shape[1:]} but a test row has "
@@ -46,7 +46,8 @@ def assemble(
     return Dataset(x=x, class_names=tuple(class_names), x_test=x_test, **indices)
 
 
-def _checked_inputs(source: object, split: str, x: Rows) -> Rows:
+def checked_inputs(source: object, split: str, x: Rows) -> Rows:
+    """Finite features or images, the latter with a channel axis."""
     if not 2 <= len(x.shape) <= 4 or 0 in x.shape or x.dtype.kind not in "buif":
         raise ValueError(
             f"{source}: the {split} inputs are {x.dtype} of shape {x.shape}. They must be numbers: "

@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,16 +18,24 @@ def read_npz(path: Path, labels: str = "") -> Dataset:
     labels = labels or "y"
     if labels == "y_test":
         raise ValueError(f"{path}: 'y_test' belongs to the test rows. Name a training label array.")
+    arrays = read_arrays(path, ("x", labels), _OPTIONAL)
+    optional = {name: arrays.get(name) for name in _OPTIONAL}
+    return assemble(path, arrays["x"], arrays[labels], class_names=None, **optional)
+
+
+def read_arrays(
+    path: Path, required: Sequence[str], optional: Sequence[str] = ()
+) -> dict[str, np.ndarray]:
+    """The named arrays. Nothing is unpickled."""
     try:
         with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
             names = archive.files
-            arrays = {name: archive[name] for name in {"x", labels, *_OPTIONAL} & set(names)}
+            arrays = {name: archive[name] for name in {*required, *optional} & set(names)}
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
         raise ValueError(
             f"{path} is not an archive of plain arrays, as numpy.savez writes ({error})."
         ) from error
-    for name in ("x", labels):
+    for name in required:
         if name not in arrays:
             raise ValueError(f"{path} has no array {name!r}. It has: {', '.join(names)}.")
-    optional = {name: arrays.get(name) for name in _OPTIONAL}
-    return assemble(path, arrays["x"], arrays[labels], class_names=None, **optional)
+    return arrays
