@@ -7,9 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+from peer_jax.losses.base import weighted_sum
 from peer_jax.theory.tables import (
     as_float,
     correlation_weights,
+    distributions,
     marginal_product,
     normalise,
     weighted_log,
@@ -38,7 +40,7 @@ def correlation_risk(joint: ArrayLike, losses: ArrayLike, *, alpha: ArrayLike = 
     """
     weights, losses = correlation_weights(joint, alpha=alpha), as_float(losses)
     chex.assert_equal_shape([weights, losses])
-    return jnp.sum(weights * jnp.where(weights == 0, 0, losses))
+    return weighted_sum(losses, weights).sum()
 
 
 def zero_one_losses(classifier: ArrayLike, num_classes: int) -> jax.Array:
@@ -61,7 +63,8 @@ def kl_decomposition(
 
     Args:
       joint: P(x, y) as `[X, K]` probabilities or counts. It may hold zeros.
-      posterior: h_y(x) as `[X, K]`. A zero can make the divergences and the risk infinite.
+      posterior: h_y(x) as `[X, K]`. A zero can make the divergences and the risk infinite, and
+        a row that does not sum to 1 makes them NaN.
       alpha: the weight of the peer term.
 
     >>> parts = kl_decomposition(jnp.eye(2), jnp.array([[0.8, 0.2], [0.2, 0.8]]))
@@ -70,7 +73,7 @@ def kl_decomposition(
 
     Li (2020), equation 2.4, which prints the arguments of both divergences the other way round.
     """
-    joint, posterior = normalise(joint), as_float(posterior)
+    joint, posterior = normalise(joint), distributions(posterior)
     chex.assert_equal_shape([joint, posterior])
     product = marginal_product(joint)
 

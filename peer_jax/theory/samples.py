@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+from peer_jax.losses.base import weighted_sum
+from peer_jax.losses.contract import check_mask
 from peer_jax.theory.tables import as_float, matmul, normalise, weighted_log
 
 
@@ -30,9 +32,7 @@ class SampleDecomposition(NamedTuple):
 def _row_weights(labels: jax.Array, where: ArrayLike | None) -> jax.Array:
     """Each row's share of the batch, flattened."""
     chex.assert_type(labels, int)
-    where = jnp.ones(labels.shape, bool) if where is None else jnp.asarray(where, bool)
-    chex.assert_equal_shape([labels, where])
-    return normalise(where.ravel())
+    return normalise(check_mask(where, labels.shape).ravel())
 
 
 def _one_hot(labels: jax.Array, num_classes: int, weights: jax.Array) -> jax.Array:
@@ -110,7 +110,7 @@ def estimate_decomposition(
     log_h = jax.nn.log_softmax(jnp.where(weights[:, None] == 0, 0, logits.reshape(-1, num_classes)))
 
     def mean_loss(table: jax.Array) -> jax.Array:
-        return -jnp.sum(table * jnp.where(table == 0, 0, log_h))
+        return weighted_sum(-log_h, table).sum()
 
     product = weights[:, None] * prior[None, :]
     label_entropy = -weighted_log(prior, prior).sum()

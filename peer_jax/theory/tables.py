@@ -10,6 +10,9 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+# Probabilities that differ by less than this share of their size count as equal.
+ROUNDING = 1e-5
+
 
 def as_float(values: ArrayLike) -> jax.Array:
     """`values` in at least float32."""
@@ -21,6 +24,15 @@ def normalise(table: ArrayLike) -> jax.Array:
     """Counts or probabilities scaled to sum to 1. NaN if any is negative or all are zero."""
     table = as_float(table)
     return jnp.where((table >= 0).all(), table / table.sum(), jnp.nan)
+
+
+def distributions(rows: ArrayLike) -> jax.Array:
+    """`rows` as they are if each is a distribution, and otherwise NaN."""
+    rows = jnp.asarray(rows)
+    slack = max(1e-3, float(jnp.finfo(jnp.result_type(rows, float)).eps))
+    rows = as_float(rows)
+    valid = (rows >= 0).all() & (jnp.abs(rows.sum(axis=-1) - 1) <= slack).all()
+    return jnp.where(valid, rows, jnp.nan)
 
 
 def matmul(left: ArrayLike, right: ArrayLike) -> jax.Array:
@@ -50,6 +62,12 @@ def correlation_weights(joint: ArrayLike, *, alpha: ArrayLike = 1.0) -> jax.Arra
     return normalise(joint) - alpha * marginal_product(joint)
 
 
+def correlation_signs(joint: ArrayLike, *, alpha: ArrayLike = 1.0) -> jax.Array:
+    """The sign of each correlation weight: 1, -1, or 0 where it is only rounding error."""
+    weights = correlation_weights(joint, alpha=alpha)
+    return jnp.where(jnp.abs(weights) <= ROUNDING * normalise(joint), 0, jnp.sign(weights))
+
+
 def noisy_joint(joint: ArrayLike, transition: ArrayLike) -> jax.Array:
     """The joint of x and the noisy label, under class-conditional noise.
 
@@ -58,8 +76,7 @@ def noisy_joint(joint: ArrayLike, transition: ArrayLike) -> jax.Array:
     >>> noisy_joint(jnp.eye(2), jnp.array([[0.75, 0.25], [0.5, 0.5]])).tolist()
     [[0.375, 0.125], [0.25, 0.25]]
     """
-    joint, transition = normalise(joint), as_float(transition)
+    joint, transition = normalise(joint), distributions(transition)
     chex.assert_rank(joint, 2)
     chex.assert_shape(transition, (joint.shape[1], joint.shape[1]))
-    stochastic = (transition >= 0).all() & (jnp.abs(transition.sum(axis=1) - 1) < 1e-3).all()
-    return jnp.where(stochastic, matmul(joint, transition), jnp.nan)
+    return matmul(joint, transition)
