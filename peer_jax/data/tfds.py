@@ -16,6 +16,7 @@ from peer_jax.data.dataset import Dataset, Rows
 from peer_jax.data.disk import read_rows, write_rows
 from peer_jax.data.images import PHOTO_SIZE, Size, read_image
 
+_INSTALL_TENSORFLOW = "pip install tensorflow 'numpy<2.6'"
 # Labellings by people, the default first. In these sets "label" is the truth, and is all that the
 # test split has.
 _HUMAN_LABELS = {
@@ -41,23 +42,15 @@ def load_tfds(name: str, labels: str = "", data_dir: str = "", size: Size | None
 
     if "://" in data_dir:
         raise ValueError(f"data_dir must be a local or mounted folder, not {data_dir}.")
-    try:
-        builder = tfds.builder(name, data_dir=data_dir or None, try_gcs=False)
-        inputs, labels = _choose_features(builder, labels)
-        folder = Path(builder.data_dir)
-        decoded = folder / ("decoded" + (f"-{size[0]}x{size[1]}" if size else ""))
-        if not decoded.exists():
-            Path(builder.data_dir_root).mkdir(parents=True, exist_ok=True)
-            with FileLock(Path(builder.data_dir_root, f".{builder.name}.lock")):
-                builder = _prepared(name, data_dir)
-                if not decoded.exists():
-                    _decode(builder, inputs, size, decoded)
-    except ImportError as error:
-        if error.name != "tensorflow":
-            raise
-        raise ImportError(
-            f"Preparing {name} needs TensorFlow. Run: pip install 'peer-jax[tensorflow]'"
-        ) from error
+    builder = tfds.builder(name, data_dir=data_dir or None, try_gcs=False)
+    inputs, labels = _choose_features(builder, labels)
+    decoded = Path(builder.data_dir, "decoded" + (f"-{size[0]}x{size[1]}" if size else ""))
+    if not decoded.exists():
+        Path(builder.data_dir_root).mkdir(parents=True, exist_ok=True)
+        with FileLock(Path(builder.data_dir_root, f".{builder.name}.lock")):
+            builder = _prepared(name, data_dir)
+            if not decoded.exists():
+                _decode(builder, inputs, size, decoded)
 
     truth = "label" if labels in _HUMAN_LABELS.get(builder.name, ()) else labels
     x, train = _read_split(decoded, "train")
@@ -115,12 +108,19 @@ def _is_picture(feature: Any) -> bool:
     return isinstance(feature, tfds.features.Image) and feature.np_dtype == np.uint8
 
 
+def _require_tensorflow(task: str) -> None:
+    if find_spec("tensorflow") is None:
+        raise ImportError(f"{task} needs TensorFlow. Run: {_INSTALL_TENSORFLOW}")
+
+
 def _prepared(name: str, data_dir: str) -> Any:
     import tensorflow_datasets as tfds
 
     # A new builder, because another process may have prepared the set while this one waited.
     builder = tfds.builder(name, data_dir=data_dir or None, try_gcs=False)
     if not builder.is_prepared():
+        if type(builder).__module__.startswith("tensorflow_datasets."):
+            _require_tensorflow(f"Preparing {name}")
         try:
             builder.download_and_prepare(
                 download_config=tfds.download.DownloadConfig(try_download_gcs=False),
@@ -156,6 +156,7 @@ def _decode_split(builder: Any, split: str, inputs: str, size: Size | None, fold
     elif size:
         raise ValueError(f"image_size does not apply to {builder.name}. Leave it unset.")
     if builder.info.file_format == tfds.core.FileFormat.TFRECORD:
+        _require_tensorflow(f"Reading the TFRecord files in {builder.data_dir}")
         records = tfds.as_numpy(builder.as_dataset(split, decoders=decoders))
     else:
         records = builder.as_data_source(split, decoders=decoders)
