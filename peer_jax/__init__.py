@@ -1,0 +1,40 @@
+"""Train classifiers on wrong labels: peer loss and its relatives in JAX.
+
+Names load on first use, so that the command line answers before JAX is imported.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from peer_jax.estimator import PeerClassifier as PeerClassifier
+    from peer_jax.losses import *  # noqa: F403
+
+_SUBPACKAGES = ("audit", "data", "losses", "methods", "models", "noise", "theory", "training")
+_HOMES = {
+    "PeerClassifier": "estimator",
+    "audit_labels": "audit",
+    "alpha_schedule": "losses",
+    "backward_loss": "losses",
+    "cross_entropy": "losses",
+    "expected_peer_loss": "losses",
+    "forward_loss": "losses",
+    "logistic_loss": "losses",
+    "paired_peer_loss": "losses",
+    "peer_loss": "losses",
+    "sample_peers": "losses",
+    "zero_one_loss": "losses",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"peer_jax.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"peer_jax.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'peer_jax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBPACKAGES]

@@ -1,0 +1,102 @@
+"""Base losses: the ℓ of both peer terms."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from peer_jax.losses.contract import check
+
+BaseLoss = Callable[[jax.Array, jax.Array], jax.Array]
+
+
+def class_losses(logits: jax.Array, epsilon: ArrayLike) -> jax.Array:
+    """`-log(p + epsilon)` for every class."""
+    if isinstance(epsilon, int | float):
+        if epsilon < 0:
+            raise ValueError(f"epsilon must be at least 0, not {epsilon}.")
+        if epsilon == 0:
+            return -jax.nn.log_softmax(logits)
+        if epsilon > 1e-20:  # Well clear of underflow, so the cheaper form is as exact.
+            return -jnp.log(jax.nn.softmax(logits) + epsilon)
+    return -jnp.logaddexp(jax.nn.log_softmax(logits), jnp.log(epsilon))
+
+
+def weighted_sum(losses: jax.Array, weights: jax.Array) -> jax.Array:
+    """The sum over classes, in which a class of weight 0 may have an infinite loss."""
+    return (weights * jnp.where((weights == 0) & jnp.isinf(losses), 0.0, losses)).sum(axis=-1)
+
+
+def at_label(table: jax.Array, labels: jax.Array) -> jax.Array:
+    """`table[..., label]`. A select rather than a gather, so that it fuses and shards."""
+    return table.sum(axis=-1, where=jax.nn.one_hot(labels, table.shape[-1], dtype=bool))
+
+
+def cross_entropy(
+    logits: ArrayLike,
+    labels: ArrayLike,
+    *,
+    epsilon: ArrayLike = 0.0,
+    where: ArrayLike | None = None,
+) -> jax.Array:
+    """`-log(p[label] + epsilon)`, with p the softmax of the logits.
+
+    Args:
+      logits: `[..., K]`.
+      labels: integers `[...]`.
+      epsilon: the floor. It caps the loss at `-log(epsilon)`.
+      where: booleans `[...]`; false examples get zero loss and gradient.
+
+    >>> print(f"{cross_entropy(jnp.zeros(4), 2):.4f}")
+    1.3863
+    """
+    batch = check(logits, labels, where)
+    return batch.finish(at_label(class_losses(batch.logits, epsilon), batch.labels))
+
+
+def logistic_loss(
+    logits: ArrayLike,
+    labels: ArrayLike,
+    *,
+    epsilon: ArrayLike = 1e-5,
+    where: ArrayLike | None = None,
+) -> jax.Array:
+    """`-log(sigmoid(±logit) + epsilon)`: floored cross-entropy on one logit.
+
+    Args:
+      logits: `[...]` or `[..., 1]`, the log-odds of class 1.
+      labels: 0 or 1, `[...]`.
+      epsilon: the floor, which keeps a peer term bounded.
+      where: booleans `[...]`.
+
+    >>> print(f"{logistic_loss(jnp.log(3.0), 1, epsilon=0.0):.4f}")
+    0.2877
+    """
+    batch = check(logits, labels, where, one_logit=True)
+    if batch.logits.size != batch.labels.size:
+        raise ValueError(f"logistic_loss takes one logit an example, not {batch.num_classes}.")
+    odds = batch.logits.reshape(batch.labels.shape)
+    both = jnp.stack([jnp.zeros_like(odds), odds], axis=-1)
+    return batch.finish(at_label(class_losses(both, epsilon), batch.labels))
+
+
+def zero_one_loss(
+    logits: ArrayLike, labels: ArrayLike, *, where: ArrayLike | None = None
+) -> jax.Array:
+    """1 where the prediction is not the label. It has no gradient, and is for evaluation.
+
+    Args:
+      logits: `[..., K]`, or one logit an example that predicts class 1 when positive.
+      labels: integers `[...]`.
+      where: booleans `[...]`.
+
+    >>> zero_one_loss(jnp.array([[2.0, 0.0], [2.0, 0.0]]), jnp.array([0, 1])).tolist()
+    [0.0, 1.0]
+    """
+    batch = check(logits, labels, where, one_logit=True)
+    if batch.logits.size == batch.labels.size:
+        predicted = (batch.logits.reshape(batch.labels.shape) > 0).astype(jnp.int32)
+    else:
+        predicted = batch.logits.argmax(axis=-1)
+    return batch.finish(predicted != batch.labels)
