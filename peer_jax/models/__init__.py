@@ -1,0 +1,36 @@
+"""Networks by name, behind the loop's one model interface."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from peer_jax.models.interface import Model
+
+
+def _networks() -> dict[str, Callable[..., Any]]:
+    # Imported here, so that the interface alone does not load Flax.
+    from peer_jax.models import resnet, small
+
+    return {
+        "linear": small.linear,
+        "mlp": small.mlp,
+        "lenet": small.lenet,
+        "cnn": small.cnn,
+        "resnet18": resnet.ResNet18,
+        "resnet32": resnet.ResNet32,
+        "resnet50": resnet.ResNet50,
+        "preact_resnet18": resnet.PreActResNet18,
+    }
+
+
+@functools.cache  # The same object for the same network, so that compiled steps are reused.
+def build_model(name: str, num_classes: int, **fields: Any) -> Model:
+    """The named network. `fields` go to its Linen module."""
+    from peer_jax.models.linen import from_linen
+    from peer_jax.models.small import Network
+
+    networks = _networks()
+    if name not in networks:
+        raise ValueError(f"Unknown model {name!r}. Choose from: {', '.join(networks)}.")
+    module = networks[name](num_classes=num_classes, **fields)
+    return from_linen(module, scannable=isinstance(module, Network))

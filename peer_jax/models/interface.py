@@ -10,7 +10,9 @@ PyTree = Any
 
 class Output(NamedTuple):
     logits: jax.Array
-    features: jax.Array  # The penultimate layer, non-negative in every built-in network but `linear`.
+    features: (
+        jax.Array
+    )  # The penultimate layer, non-negative in every built-in network but `linear`.
 
 
 class Apply(Protocol):
@@ -31,5 +33,8 @@ class Apply(Protocol):
 
 
 class Model(NamedTuple):
-    init: Callable[[jax.Array, jax.Array], tuple[PyTree, PyTree]]  # (key, x) -> params, state
+    init: Callable[[jax.Array, Any], tuple[PyTree, PyTree]]  # (key, x) -> params, state
     apply: Apply
+    # Whether a whole epoch may compile as one `scan`. On CPUs that makes stock convolutions ten
+    # times slower. Accelerators always scan.
+    scannable: bool = False
