@@ -1,0 +1,1 @@
+"""From a config and examples to a fitted classifier and its run folder."""

@@ -96,13 +96,14 @@ class Stage:
       state: initial state. Arrays that depend on the data belong here rather than in a closure,
         so that another data set reuses the compiled step.
       optimizer: builds the optimiser of `params` from the stage's number of steps.
-      learning_rate_scale: multiplies the network's learning rate.
+      learning_rate_scale: multiplies the network's learning rate. It may depend on `progress`.
       networks: if above 1, that many networks start from different weights and see the same
         batches, and outputs have a leading axis of that length.
       start: an earlier stage whose weights to continue from. Otherwise they are fresh.
       after_step: `(params, state) -> (params, state)`, such as a projection.
       after_epoch: the same, once an epoch.
-      predict: logits to class probabilities.
+      predict: logits to class probabilities `[N, K]`. If it keeps the networks' axis, they are
+        separate classifiers, and each gets its own epoch.
       transition: `(params, state) -> T`, the method's estimate.
       criterion: how held-out noisy labels choose the epoch; see `training.selection`.
     """
@@ -113,7 +114,7 @@ class Stage:
     params: PyTree = ()
     state: PyTree = ()
     optimizer: Callable[[int], optax.GradientTransformation] | None = None
-    learning_rate_scale: float = 1.0
+    learning_rate_scale: float | Callable[[jax.Array], jax.Array] = 1.0
     networks: int = 1
     start: Trained | None = None
     after_step: Callable[[PyTree, PyTree], tuple[PyTree, PyTree]] | None = None

@@ -1,0 +1,55 @@
+"""Image augmentation on the device."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.ndimage import map_coordinates
+
+
+class Augmentation(NamedTuple):
+    """Random changes to each image. Pixels beyond an edge repeat the edge.
+
+    Attributes:
+      shift: the largest move along each axis, in pixels.
+      flip: whether to mirror half of the images left to right.
+      rotate: the largest turn, in degrees.
+    """
+
+    shift: int = 0
+    flip: bool = False
+    rotate: float = 0.0
+
+
+def augment(key: jax.Array, images: jax.Array, options: Augmentation) -> jax.Array:
+    """Changes `[B, H, W, C]` images independently, and keeps their type."""
+    if not any(options):
+        return images
+    if images.ndim != 4:
+        raise ValueError(f"Augmentation needs images, not rows of {images.shape[1:]}.")
+    draws = jax.random.uniform(key, (len(images), 4))
+    if options.flip:
+        images = jnp.where(draws[:, 0, None, None, None] < 0.5, images[:, :, ::-1], images)
+    if options.rotate:
+        images = jax.vmap(_rotate)(images, jnp.radians(options.rotate) * (2 * draws[:, 1] - 1))
+    if options.shift:
+        margin = (options.shift, options.shift)
+        padded = jnp.pad(images, ((0, 0), margin, margin, (0, 0)), mode="edge")
+        corners = (draws[:, 2:] * (2 * options.shift + 1)).astype(jnp.int32)
+        shape = images.shape[1:]
+        images = jax.vmap(lambda image, at: jax.lax.dynamic_slice(image, (*at, 0), shape))(
+            padded, corners
+        )
+    return images
+
+
+def _rotate(image: jax.Array, angle: jax.Array) -> jax.Array:
+    middle_row, middle_column = (image.shape[0] - 1) / 2, (image.shape[1] - 1) / 2
+    rows, columns = jnp.indices(image.shape[:2])
+    rows, columns = rows - middle_row, columns - middle_column
+    sources = [
+        middle_row + rows * jnp.cos(angle) - columns * jnp.sin(angle),
+        middle_column + rows * jnp.sin(angle) + columns * jnp.cos(angle),
+    ]
+    turn = jax.vmap(lambda plane: map_coordinates(plane, sources, 1, "nearest"), 2, 2)
+    return turn(image)

@@ -1,0 +1,75 @@
+"""Which rows go where: splits, folds, and the order of an epoch."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from peer_jax.data.dataset import Examples, Rows
+
+PADDING = -1
+
+
+class _Subset:
+    """Some rows of a lazy source, still unread."""
+
+    def __init__(self, source: Rows, rows: np.ndarray) -> None:
+        self._source, self._rows = source, rows
+        self.shape, self.dtype = (len(rows), *source.shape[1:]), source.dtype
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return self._source[self._rows[rows]]
+
+
+def take(examples: Examples, rows: np.ndarray) -> Examples:
+    x = examples.x[rows] if isinstance(examples.x, np.ndarray) else _Subset(examples.x, rows)
+    return Examples(x, examples.y[rows], {name: v[rows] for name, v in examples.extras.items()})
+
+
+def _shuffled_by_class(labels: np.ndarray, seed: int) -> np.ndarray:
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    return shuffled[np.argsort(labels[shuffled], kind="stable")]
+
+
+def held_out_rows(labels: np.ndarray, fraction: float, seed: int) -> np.ndarray:
+    """A mask over `fraction` of each label's rows. Every label keeps at least one for training."""
+    if not 0 <= fraction < 1:
+        raise ValueError(f"The validation fraction must be in [0, 1), not {fraction}.")
+    order = _shuffled_by_class(labels, seed)
+    chosen = np.diff(np.floor(np.arange(len(labels) + 1) * fraction + 1e-9)) > 0
+    only_row = np.bincount(labels[order], ~chosen)[labels[order]] == 0
+    held_out = np.empty(len(labels), bool)
+    held_out[order] = chosen & ~only_row
+    return held_out
+
+
+def fold_numbers(labels: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """Each row's fold, with every label spread evenly over the folds."""
+    numbers = np.empty(len(labels), np.int32)
+    numbers[_shuffled_by_class(labels, seed)] = np.arange(len(labels)) % folds
+    return numbers
+
+
+def shuffled_batches(rng: np.random.Generator, rows: int, batch_size: int) -> np.ndarray:
+    """Every row once, `[steps, batch_size]`. Padding is spread out, so that no batch is tiny."""
+    steps = -(-rows // batch_size)
+    order = np.full(steps * batch_size, PADDING, np.int32)
+    order[:rows] = rng.permutation(rows)
+    return order.reshape(batch_size, steps).T
+
+
+def ordered_batches(rows: int, batch_size: int) -> np.ndarray:
+    order = np.arange(rows, dtype=np.int32)
+    return np.pad(order, (0, -rows % batch_size), constant_values=PADDING).reshape(-1, batch_size)
+
+
+def read_ahead(x: Rows, batches: np.ndarray, *, depth: int = 4) -> Iterator[np.ndarray]:
+    """The inputs of each batch, read by Grain's threads at most `depth` batches ahead."""
+    import grain
+
+    dataset = grain.MapDataset.source(list(batches)).map(lambda rows: x[rows])
+    options = grain.ReadOptions(num_threads=depth, prefetch_buffer_size=depth)
+    return iter(dataset.to_iter_dataset(options))

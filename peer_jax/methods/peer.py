@@ -1,0 +1,67 @@
+"""Peer loss with a rising α (Li, On Peer Loss, 2020)."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from peer_jax.losses import alpha_schedule, expected_peer_loss, peer_loss
+from peer_jax.models.interface import Output, PyTree
+from peer_jax.training.stage import Batch, Context, Problem, Stage, Stages, masked_mean
+
+
+class PeerLoss(NamedTuple):
+    """The stage's loss. As a value, equal settings share a compiled step; α and π are state."""
+
+    sampled: bool
+    epsilon: float
+    milestones: tuple[float, ...]
+    ramp: tuple[float, ...]
+
+    def __call__(self, output: Output, batch: Batch, context: Context) -> tuple[jax.Array, PyTree]:
+        alpha = context.state["alpha"] * alpha_schedule(self.milestones, self.ramp)(
+            context.progress
+        )
+        form = (
+            functools.partial(peer_loss, key=context.key)
+            if self.sampled
+            else functools.partial(expected_peer_loss, prior=context.state["prior"])
+        )
+        losses = form(output.logits, batch.y, alpha=alpha, epsilon=self.epsilon, where=batch.where)
+        return masked_mean(losses, batch.where), context.state
+
+
+def stages(
+    problem: Problem,
+    *,
+    alpha: float = 1.0,
+    epsilon: float = 1e-5,
+    form: str = "expected",
+    milestones: tuple[float, ...] = (0.0, 0.5),
+    ramp: tuple[float, ...] = (0.0, 1.0),
+    divide_learning_rate: bool = False,
+) -> Stages:
+    """One stage of peer loss.
+
+    Args:
+      alpha: the weight of the peer term once the ramp reaches 1.
+      epsilon: the floor in `-log(p + epsilon)`.
+      form: "expected" averages the peer term over the training labels; "sampled" draws peers.
+      milestones: shares of training. The weight is `alpha * ramp`, linear between them.
+      ramp: its value at each milestone.
+      divide_learning_rate: by 1 + the weight, as the authors' code does.
+    """
+    if form not in ("expected", "sampled"):
+        raise ValueError(f'form must be "expected" or "sampled", not {form!r}.')
+    schedule = alpha_schedule(milestones, ramp)
+
+    def slowed(progress: jax.Array) -> jax.Array:
+        return 1 / (1 + alpha * schedule(progress))
+
+    yield Stage(
+        "peer",
+        PeerLoss(form == "sampled", epsilon, tuple(milestones), tuple(ramp)),
+        state={"alpha": np.float32(alpha), "prior": problem.label_prior},
+        learning_rate_scale=slowed if divide_learning_rate else 1.0,
+    )

@@ -1,0 +1,44 @@
+"""The one entry from examples and a config to a fitted classifier."""
+
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from peer_jax.data.dataset import Examples
+from peer_jax.noise import validate_transition
+from peer_jax.run.config import method_options
+from peer_jax.run.result import Fit
+
+
+def fit(
+    examples: Examples,
+    num_classes: int,
+    config: ConfigDict,
+    *,
+    transition: np.ndarray | None = None,
+    class_prior: Any = None,
+    **options: Any,
+) -> Fit:
+    """Fits `config.method`. It sees inputs and observed labels only.
+
+    Args:
+      transition: a known T, for the methods that would otherwise estimate one.
+      class_prior: "balanced" or the clean class frequencies, for `auto` and the audit.
+      options: fields of `training.loop.Options`, such as `checkpoints`.
+    """
+    method_options(config)  # Refuses an unknown method before any work.
+    if transition is not None:
+        transition = validate_transition(transition, num_classes)
+    if config.method != "auto":
+        from peer_jax.run import named
+
+        return named.fit(
+            examples, num_classes, config, transition=transition, class_prior=class_prior, **options
+        )
+    if transition is not None:
+        raise ValueError('"auto" estimates the transition matrix. To give one, use "forward".')
+    from peer_jax.run import auto_features
+
+    x = examples.x[:].reshape(len(examples.y), -1)
+    return auto_features.fit(x, examples.y, num_classes, seed=config.seed, class_prior=class_prior)

@@ -1,0 +1,130 @@
+"""Training a named network on raw inputs, and keeping it as a `Predictor`."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
+from ml_collections import ConfigDict
+from scipy.special import softmax
+
+from peer_jax.data.augment import Augmentation
+from peer_jax.data.batches import take
+from peer_jax.data.dataset import Examples, Rows
+from peer_jax.data.scaling import Scaling, fit_scaling, standardise
+from peer_jax.models import build_model
+from peer_jax.models.interface import Model, PyTree
+from peer_jax.run.result import Predictor
+from peer_jax.training import loop
+from peer_jax.training.evaluate import network_outputs
+from peer_jax.training.feed import Feed, data_mesh
+from peer_jax.training.optimizer import OptimizerOptions
+from peer_jax.training.stage import Problem, Stages
+
+_SMALLEST_LENET_SIDE = 16
+
+
+def model_name(config: ConfigDict, shape: tuple[int, ...]) -> str:
+    if config.model != "auto":
+        return config.model
+    return "lenet" if len(shape) == 4 and min(shape[1:3]) >= _SMALLEST_LENET_SIDE else "mlp"
+
+
+def training_options(config: ConfigDict, rows: int, **overrides: Any) -> loop.Options:
+    """The loop's options. With `epochs` at 0, about 6,000 steps, within 10 to 100 epochs."""
+    options = loop.Options(
+        epochs=config.epochs or int(np.clip(round(6000 * config.batch_size / rows), 10, 100)),
+        batch_size=config.batch_size,
+        seed=config.seed,
+        optimizer=OptimizerOptions(**config.optimizer.to_dict()),
+        augmentation=Augmentation(**config.augment.to_dict()),
+        selection=config.selection or None,
+        devices=config.devices,
+        progress=config.progress,
+    )
+    return options._replace(**overrides)
+
+
+def _is_pixels(x: Any) -> bool:
+    return x.dtype == np.uint8 and len(x.shape) == 4
+
+
+def _network_input(scaling: Scaling, x: Rows) -> Rows:
+    """Byte images stay bytes, a quarter of the size, and are scaled on the device."""
+    return x if _is_pixels(x) else standardise(scaling, x)
+
+
+def _scaled(scaling: Scaling, x: jax.Array) -> jax.Array:
+    if not _is_pixels(x):
+        return x
+    return (x - scaling.mean.reshape(1, 1, 1, -1)) / scaling.scale.reshape(1, 1, 1, -1)
+
+
+@functools.cache
+def _compiled_parts(model: Model) -> tuple[Callable, Callable]:
+    def apply(
+        params: PyTree, state: PyTree, x: jax.Array, key: jax.Array, **mode: Any
+    ) -> tuple[jax.Array, jax.Array, PyTree]:
+        logits, features, own = model.apply(params, state[1], _scaled(state[0], x), key, **mode)
+        return logits, features, (state[0], own)
+
+    return jax.jit(model.init), apply
+
+
+def _with_scaling(model: Model, scaling: Scaling) -> Model:
+    """`model` with a state of (scaling, its own). As state, scaling needs no new compilation."""
+    own_init, apply = _compiled_parts(model)
+
+    def init(key: jax.Array, x: jax.Array) -> tuple[PyTree, PyTree]:
+        params, own = own_init(key, x.astype(np.float32))
+        return params, (scaling, own)
+
+    return Model(init, apply, model.scannable)
+
+
+def train_network(
+    method: Callable[[Problem], Stages],
+    examples: Examples,
+    held_out: np.ndarray,
+    num_classes: int,
+    config: ConfigDict,
+    *,
+    transition: np.ndarray | None = None,
+    **options: Any,
+) -> tuple[Predictor, loop.Result]:
+    """Trains on the rows outside the mask `held_out`, which validate. `options` are the loop's."""
+    name, scaling = model_name(config, examples.x.shape), fit_scaling(examples.x)
+    examples = examples._replace(x=_network_input(scaling, examples.x))
+    training = take(examples, np.flatnonzero(~held_out))
+    result = loop.train(
+        method,
+        _with_scaling(build_model(name, num_classes), scaling),
+        training,
+        take(examples, np.flatnonzero(held_out)),
+        num_classes,
+        training_options(config, len(training.y), **options),
+        transition=transition,
+    )
+    params, (_, state) = result.weights
+    arrays = flatten_dict({"scaling": scaling._asdict(), "params": params, "state": state}, sep="/")
+    settings = {"model": name, "num_classes": num_classes, "networks": result.stage.networks}
+    return Predictor("network", settings, arrays), result
+
+
+def logits(predictor: Predictor, x: Rows) -> np.ndarray:
+    """`[networks, N, K]`, for raw inputs."""
+    settings, tree = predictor.settings, unflatten_dict(dict(predictor.arrays), sep="/")
+    scaling, networks = Scaling(**tree["scaling"]), settings["networks"]
+    each = scaling if networks == 1 else Scaling(*(np.tile(v, (networks, 1)) for v in scaling))
+    model = _with_scaling(build_model(settings["model"], settings["num_classes"]), scaling)
+    unlabelled = Examples(_network_input(scaling, x), np.zeros(len(x), np.int32))
+    feed = Feed(unlabelled, data_mesh(), scannable=False)  # One compilation for any row count.
+    weights = (tree["params"], (each, tree.get("state", {})))
+    outputs = network_outputs(model, networks, weights, feed)
+    return np.asarray(outputs.logits, np.float64).reshape(networks, len(x), -1)
+
+
+def predict_proba(predictor: Predictor, x: Rows) -> np.ndarray:
+    return softmax(logits(predictor, x), axis=-1).mean(axis=0)

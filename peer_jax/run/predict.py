@@ -1,0 +1,21 @@
+"""Evaluating a `Predictor` of any kind."""
+
+import importlib
+
+import numpy as np
+
+from peer_jax.data.dataset import Rows
+from peer_jax.run.result import Predictor
+
+# Imported on use, so that a model of features never loads Flax.
+_MODULES = {"features": "auto_features", "network": "network", "images": "auto_images"}
+
+
+def predict_proba(predictor: Predictor, x: Rows) -> np.ndarray:
+    """Class probabilities `[N, K]` for raw inputs."""
+    if predictor.kind not in _MODULES:
+        raise ValueError(f"Unknown kind of model {predictor.kind!r}. It may need a newer peer_jax.")
+    if predictor.kind == "features":
+        x = x[:].reshape(len(x), -1)
+    module = importlib.import_module(f"peer_jax.run.{_MODULES[predictor.kind]}")
+    return module.predict_proba(predictor, x)

@@ -1,0 +1,108 @@
+"""Running a function over batches, data-parallel, wherever the rows are kept."""
+
+import functools
+import time
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import AxisType, Mesh, NamedSharding
+
+from peer_jax.data.batches import PADDING, read_ahead
+from peer_jax.data.dataset import Examples
+from peer_jax.models.interface import PyTree
+from peer_jax.training.stage import Batch
+
+BatchFunction = Callable[[Any, PyTree, Batch], tuple[PyTree, PyTree]]  # spec, carry, batch
+_RESIDENT_BYTES = 2**32  # Larger arrays stay on the host and stream.
+
+
+def data_mesh(devices: int = 0) -> Mesh:
+    """One axis over the first `devices` devices, or over all of them."""
+    if not 0 <= devices <= jax.device_count():
+        raise ValueError(f"Asked for {devices} devices, but there are {jax.device_count()}.")
+    return Mesh(jax.devices()[: devices or None], ("batch",), axis_types=(AxisType.Auto,))
+
+
+def replicate(tree: PyTree, mesh: Mesh) -> PyTree:
+    """Copies of host arrays on every device."""
+    whole = NamedSharding(mesh, jax.P())
+    return jax.tree.map(
+        lambda leaf: jax.make_array_from_process_local_data(whole, np.array(leaf)), tree
+    )
+
+
+@functools.lru_cache(maxsize=32)
+def _compile(function: BatchFunction, spec: Hashable, mesh: Mesh) -> tuple[Callable, Callable]:
+    whole, split = NamedSharding(mesh, jax.P()), NamedSharding(mesh, jax.P("batch"))
+
+    def one_batch(carry: PyTree, batch: Batch) -> tuple[PyTree, PyTree]:
+        return function(spec, carry, jax.lax.with_sharding_constraint(batch, split))
+
+    def all_batches(carry: PyTree, table: Examples, order: jax.Array) -> tuple[PyTree, PyTree]:
+        def body(carry: PyTree, rows: jax.Array) -> tuple[PyTree, PyTree]:
+            index = jnp.maximum(rows, 0)
+            x, y, extras = jax.tree.map(lambda column: column[index], table)
+            return one_batch(carry, Batch(x, y, index, rows != PADDING, extras))
+
+        return jax.lax.scan(body, carry, order)
+
+    compile_ = functools.partial(jax.jit, donate_argnums=0, out_shardings=whole)
+    return compile_(one_batch), compile_(all_batches)
+
+
+class Feed:
+    """One split's rows.
+
+    Arrays that fit live on the devices, and a whole epoch is one compiled call. Otherwise, and
+    whenever there are several hosts, each host reads only its own part of each batch.
+    """
+
+    def __init__(self, examples: Examples, mesh: Mesh, *, scannable: bool) -> None:
+        self.examples, self.mesh = examples._replace(extras=dict(examples.extras)), mesh
+        self.seconds_waiting = 0.0
+        resident = (
+            isinstance(examples.x, np.ndarray)
+            and examples.x.nbytes <= _RESIDENT_BYTES
+            and jax.process_count() == 1
+            and (scannable or jax.default_backend() != "cpu")
+        )
+        whole = NamedSharding(mesh, jax.P())
+        self._table = jax.device_put(self.examples, whole) if resident else None
+
+    def scan(
+        self, function: BatchFunction, spec: Hashable, carry: PyTree, order: np.ndarray
+    ) -> tuple[PyTree, PyTree]:
+        """Like `lax.scan` over the batches `order` lists. It donates `carry`; outputs are NumPy."""
+        spare = -order.shape[1] % self.mesh.size
+        order = np.pad(order, ((0, 0), (0, spare)), constant_values=PADDING)
+        one_batch, all_batches = _compile(function, spec, self.mesh)
+        if self._table is not None:
+            carry, stacked = all_batches(carry, self._table, order)
+            return carry, jax.device_get(stacked)
+        outputs: list[PyTree] = []
+        for batch in self._stream(order):
+            carry, output = one_batch(carry, batch)
+            if outputs:  # Staying one step ahead of the device bounds the batches in memory.
+                outputs[-1] = jax.device_get(outputs[-1])
+            outputs.append(output)
+        return carry, jax.tree.map(lambda *parts: np.stack(parts), *outputs)
+
+    def _stream(self, order: np.ndarray) -> Iterator[Batch]:
+        split = NamedSharding(self.mesh, jax.P("batch"))
+        is_mine = [device.process_index == jax.process_index() for device in self.mesh.devices]
+        order = order[:, np.repeat(is_mine, order.shape[1] // self.mesh.size)]
+        indices = np.maximum(order, 0)
+        x, y, extras = self.examples
+        inputs = (x[i] for i in indices) if isinstance(x, np.ndarray) else read_ahead(x, indices)
+        for rows, index in zip(order, indices, strict=True):
+            asked = time.perf_counter()
+            values = next(inputs)
+            self.seconds_waiting += time.perf_counter() - asked
+            own_extras = {name: column[index] for name, column in extras.items()}
+            yield jax.tree.map(
+                lambda part: jax.make_array_from_process_local_data(split, part),
+                Batch(values, y[index], index, rows != PADDING, own_extras),  # type: ignore[arg-type]
+            )
