@@ -1,0 +1,126 @@
+"""The `peer-jax` command. Nothing heavy is imported until the arguments have been parsed."""
+
+import argparse
+import codecs
+import io
+import json
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+_DATA = (
+    "a CSV, TSV, Parquet or npz file, a folder of class folders, a table of image paths, "
+    "or the name of a TFDS data set"
+)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
+    return int(text)
+
+
+def _encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{name!r} is unknown: try cp1252 or utf-16") from None
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE, as in alpha=2")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
+
+
+def _add_shared(parser: argparse.ArgumentParser, out: str, what: str) -> Any:
+    """Adds the flags that `fit` and `predict` have in common, and returns their reading group."""
+    parser.add_argument("data", metavar="DATA", help=_DATA)
+    parser.add_argument("--out", type=Path, required=True, metavar=out, help=what)
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier result")
+    parser.add_argument("--no-cache", action="store_true", help="do not keep photos' features")
+    add = (group := parser.add_argument_group("reading the data")).add_argument
+    add("--id", metavar="COLUMN", help="identifies rows, and is no input (default: id)")
+    add("--image", metavar="COLUMN", help="holds image paths (default: found by their endings)")
+    add("--image-root", metavar="DIR", help="where image paths start (default: beside the table)")
+    add("--missing", action="append", metavar="TEXT", help="another spelling of an empty cell")
+    add("--decimal", choices=".,", metavar="MARK", help="'.' or ',', where 1,234 could be either")
+    add("--delimiter", metavar="CHAR", help="the separator (default: worked out from the file)")
+    add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
+    return group
+
+
+def _add_fit(parser: argparse.ArgumentParser) -> None:
+    add = _add_shared(parser, "DIR", "a new folder for the model and the report").add_argument
+    add("--label", metavar="COLUMN", help="holds the labels (default: label; y in an npz)")
+    add("--ignore", action="append", metavar="COLUMNS", help="are no input")
+    add("--categorical", action="append", metavar="COLUMNS", help="are categories, as they stand")
+    add("--unlabelled", action="append", metavar="TEXT", help="a label that means no label")
+    add("--confidence", metavar="COLUMN", help="scores for the method confidence_scored")
+    add("--test", metavar="DATA", help="labelled rows that only score the finished model")
+    add = parser.add_argument_group("training").add_argument
+    add("--method", default="auto", metavar="NAME", help="auto (default), peer, ce, forward, ...")
+    add("--model", default="auto", metavar="NAME", help="auto (default), linear, mlp, cnn, ...")
+    add("--option", type=_setting, action="append", metavar="NAME=VALUE", help="of the method")
+    add("--class-prior", metavar="PRIOR", help="true class shares: balanced, or cat=0.8,dog=0.2")
+    add("--epochs", type=_positive, metavar="N", help="default: chosen from the data")
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
+    add("--backbone", metavar="NAME", help="for photos: a timm ResNet's name or folder, or none")
+    add("--image-size", type=_positive, metavar="N", help="default: from the photos' own size")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="peer-jax",
+        description="Train a classifier on doubtful labels, and find the wrong ones.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        added.add_argument("--debug", action="store_true", help="show an error's traceback")
+        return added
+
+    _add_fit(command("fit", "train on your data, and report the labels to check"))
+    predict = command("predict", "classify new data with a fitted model")
+    predict.add_argument("folder", type=Path, metavar="DIR", help="the folder that fit wrote")
+    _add_shared(predict, "FILE", "the CSV file to write")
+    predict.add_argument("--backbone", metavar="DIR", help="where the backbone is, if it has moved")
+    demo = command("demo", "compare cross-entropy and peer loss on digits with wrong labels")
+    demo.add_argument("--out", type=Path, default="peer-jax-demo", metavar="DIR")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Class names may be in any script.
+    try:
+        import_module(f"peer_jax.commands.{args.command}").run(args)
+    except KeyboardInterrupt:
+        print("peer-jax: interrupted.", file=sys.stderr)
+        return 130
+    except (ValueError, OSError, FloatingPointError, ImportError, MemoryError) as error:
+        if args.debug:
+            raise
+        print(f"peer-jax: {_describe(error)}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this data: use fewer rows or columns."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return " ".join(str(error).splitlines())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

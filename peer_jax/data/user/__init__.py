@@ -1,0 +1,1 @@
+"""Users' own files, read as they were saved: tables, photos and arrays."""

@@ -1,0 +1,122 @@
+"""From labels as they were typed to classes."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from peer_jax.data.user.limits import check_limit
+from peer_jax.data.user.numbers import MISSING
+from peer_jax.data.user.wording import counted, fold, listed, quoted
+
+UNLABELLED = -1
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?")
+
+
+class Labels(NamedTuple):
+    y: np.ndarray  # int32 indices into `classes`, or UNLABELLED.
+    classes: tuple[str, ...]
+
+
+def _spellings(text: pa.ChunkedArray, unlabelled: Collection[str]) -> dict[str, list[str]]:
+    """Each class's spellings, commonest first, under its folded name."""
+    counts = pc.value_counts(text)
+    order = np.argsort(-counts.field("counts").to_numpy(), kind="stable")
+    blank = {"", *map(fold, unlabelled)}
+    groups: dict[str, list[str]] = {}
+    for spelling in counts.field("values").take(order).to_pylist():
+        if (key := fold(spelling)) not in blank:
+            groups.setdefault(key, []).append(spelling)
+    return groups
+
+
+def _natural_order(name: str) -> tuple:
+    """Sorts "2" before "10", and "-1" before both."""
+    if re.fullmatch(r"-\d{1,18}", name):
+        return ("", int(name)), name
+    parts = re.split(r"(\d{1,18})", fold(name))
+    return tuple(int(part) if at % 2 else part for at, part in enumerate(parts)), name
+
+
+def _indices(text: pa.ChunkedArray, groups: Sequence[Sequence[str]]) -> np.ndarray:
+    spellings = pa.array([spelling for group in groups for spelling in group], pa.string())
+    owners = np.array([at for at, group in enumerate(groups) for _ in group] + [UNLABELLED])
+    return owners[pc.fill_null(pc.index_in(text, spellings), -1).to_numpy()].astype(np.int32)
+
+
+def find_classes(
+    text: pa.ChunkedArray, source: str, unlabelled: Collection[str], notes: list[str]
+) -> Labels:
+    """Groups labels into classes. `source` names their place in messages."""
+    groups = sorted(
+        _spellings(text, unlabelled).values(), key=lambda group: _natural_order(group[0].strip())
+    )
+    classes = tuple(group[0].strip() for group in groups)
+    y = _indices(text, groups)
+    labelled = int((y != UNLABELLED).sum())
+    _check_classes(source, classes, labelled)
+
+    if merged := [" = ".join(map(quoted, group[:5])) for group in groups if len(group) > 1]:
+        more = f"; and {len(merged) - 8:,} more" if len(merged) > 8 else ""
+        notes.append(
+            "Names that differ only in case or surrounding spaces are one class, under the first "
+            f"spelling: {'; '.join(merged[:8])}{more}."
+        )
+    if labelled < len(y):
+        notes.append(
+            f"{counted(len(y) - labelled, 'row')} without a label: left out of training, and "
+            "given a suggestion at the end of label_issues.csv."
+        )
+    placeholders = MISSING | ({"-1"} if "0" in classes else set())
+    if doubtful := [name for name in classes if fold(name) in placeholders]:
+        notes.append(
+            f"Read as a class: {listed(doubtful)}. If that means no label, pass it to --unlabelled."
+        )
+    counts = np.bincount(y[y != UNLABELLED])
+    if single := [classes[at] for at in np.flatnonzero(counts == 1)]:
+        notes.append(f"Classes with a single example, which may be typos: {listed(single)}.")
+    return Labels(y, classes)
+
+
+def _check_classes(source: str, classes: Sequence[str], rows: int) -> None:
+    if len(classes) < 2:
+        found = f"only the class {quoted(classes[0])}" if classes else "no labels"
+        raise ValueError(f"{source} has {found}: training needs at least two classes.")
+    fractions = [name for name in classes if _FRACTION.fullmatch(name)]
+    sparse = len(classes) > max(rows / 2, 10)
+    # Codes such as 1.1 and 1.2 are fractions too, but each has many rows.
+    if len(fractions) * 2 > len(classes) and (len(classes) > 20 or len(classes) > rows / 2):
+        problem = "continuous"
+    elif sparse:
+        problem = "continuous or like an identifier"
+    else:
+        check_limit(source, "classes", len(classes))
+        check_limit(source, "rows × classes", rows * len(classes))
+        return
+    raise ValueError(
+        f"{source} looks {problem} ({len(classes):,} different values in {rows:,} rows, such as "
+        f"{listed((fractions or classes)[:3])}): labels must be classes that repeat."
+    )
+
+
+def match_classes(
+    text: pa.ChunkedArray,
+    source: str,
+    classes: Sequence[str],
+    unlabelled: Collection[str],
+    notes: list[str],
+) -> np.ndarray:
+    """Test labels as indices into `classes`. Those of other classes become `len(classes)`."""
+    groups = _spellings(text, unlabelled)
+    known = [groups.pop(fold(name), []) for name in classes]
+    if not any(known):
+        raise ValueError(f"{source} has none of the training classes ({listed(classes)}).")
+    if groups:
+        notes.append(
+            "Test classes that were not in training count as mistakes: "
+            f"{listed(group[0] for group in groups.values())}."
+        )
+    return _indices(text, [*known, [name for group in groups.values() for name in group]])

@@ -1,0 +1,20 @@
+"""What a user can say about a file."""
+
+from typing import NamedTuple
+
+
+class ReadOptions(NamedTuple):
+    """The command line's input flags, under the same names."""
+
+    label: str | None = None
+    id: str | None = None
+    image: str | None = None
+    image_root: str | None = None
+    confidence: str | None = None
+    ignore: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    unlabelled: tuple[str, ...] = ()
+    decimal: str | None = None
+    delimiter: str | None = None
+    encoding: str = "utf-8"

@@ -1,0 +1,96 @@
+"""From a CSV, TSV or Parquet file to named columns. No column's type is decided here."""
+
+import difflib
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from peer_jax.data.user.delimited import read_delimited
+from peer_jax.data.user.limits import check_limit
+from peer_jax.data.user.options import ReadOptions
+from peer_jax.data.user.wording import fold, listed, quoted
+
+PARQUET_SUFFIXES = (".parquet", ".pq")
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", "")
+
+
+class Table(NamedTuple):
+    """Columns of equal length. Messages count data rows from 1, passing over empty rows."""
+
+    path: Path
+    columns: dict[str, pa.ChunkedArray]
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def find(self, name: str) -> str | None:
+        """The column so named, or else the only one that differs in just case or spaces."""
+        if name in self.columns:
+            return name
+        alike = [column for column in self.columns if fold(column) == fold(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    def require(self, name: str, advice: str) -> str:
+        if (found := self.find(name)) is not None:
+            return found
+        close = difflib.get_close_matches(name, self.columns, n=1)
+        if close:
+            advice = f"did you mean {quoted(close[0])}?"
+        elif len(self.columns) == 1 or any(";" in column for column in self.columns):
+            advice = "close any unclosed quote, or give the separator with --delimiter."
+        raise ValueError(
+            f"{self.path} has no column {quoted(name)}, only {listed(self.columns, 40)}: {advice}"
+        )
+
+    def cell(self, column: str, index: int) -> str:
+        return f"{self.path}, data row {index + 1:,}, column {quoted(column)}"
+
+
+def is_opaque(cells: pa.ChunkedArray) -> bool:
+    """Whether cells are of a Parquet type that has no text form, such as lists or raw bytes."""
+    try:
+        pc.cast(cells.slice(0, 100), pa.string())
+    except pa.ArrowException:
+        return True
+    return False
+
+
+def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Cells of any flat type as text, with "" where one is empty."""
+    if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    return pc.fill_null(pc.cast(cells, pa.string()), "")
+
+
+def read_table(
+    path: Path, options: ReadOptions, expected: Collection[str], notes: list[str]
+) -> Table:
+    """Reads the file. `expected` column names tell the header from any title rows above it."""
+    check_limit(path, "bytes of data", path.stat().st_size)
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        names, columns = _read_parquet(path)
+    else:
+        names, columns = read_delimited(path, options, expected, notes)
+    if not columns or not len(columns[0]):
+        raise ValueError(f"{path} has no rows: it needs a header and then one row an example.")
+    check_limit(path, "rows", len(columns[0]))
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"{path} has more than one column named {listed(twice)}: rename them.")
+    return Table(path, dict(zip(names, columns, strict=True)))
+
+
+def _read_parquet(path: Path) -> tuple[list[str], list[pa.ChunkedArray]]:
+    try:
+        with pq.ParquetFile(path) as file:
+            check_limit(path, "rows", file.metadata.num_rows)
+            check_limit(path, "rows × features", file.metadata.num_rows * file.metadata.num_columns)
+            table = file.read()
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"{path} is damaged or is not a Parquet file ({error}).") from error
+    return table.column_names, table.columns

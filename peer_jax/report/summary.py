@@ -1,0 +1,48 @@
+"""The few lines that `peer-jax fit` prints."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+from peer_jax.data.user.wording import counted, quoted
+from peer_jax.report.findings import Findings
+
+NOTHING_LEARNT = (
+    "The model learnt nothing: it predicts held-out labels no better than chance. Either the "
+    "labels are unrelated to the inputs or there are too few rows, so wrong labels cannot be told "
+    "from right ones. Do not rely on its predictions."
+)
+
+
+def describe(value: Any) -> str:
+    """A setting in a few characters."""
+    if isinstance(value, Mapping):
+        return "(" + ", ".join(f"{name} {describe(part)}" for name, part in value.items()) + ")"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(describe, value[:8])) + (", …]" if len(value) > 8 else "]")
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def summarise(findings: Findings) -> str:
+    metrics = findings.metrics()
+    lines = [f"{findings.source}: {metrics['rows']:,} rows, {metrics['classes']:,} classes", ""]
+    facts = []
+    if metrics["learnt"]:
+        facts.append(("Wrong labels", f"about {metrics['noise_rate']:.1%} (estimated)"))
+    else:
+        lines += [textwrap.fill(NOTHING_LEARNT, 100), ""]
+    agreement = (
+        f"{metrics['held_out_agreement']:.1%} agreement with the given labels "
+        f"(always guessing the commonest: {metrics['commonest_label_share']:.1%})"
+    )
+    facts += [("Flagged", counted(metrics["flagged_rows"], "row")), ("Held out", agreement)]
+    if findings.test:
+        accuracy = f"{metrics['test_accuracy']:.1%} on {counted(metrics['test_rows'], 'row')}"
+        facts.append(("Test accuracy", accuracy))
+    for at, (true, given, rows, share) in enumerate(findings.confusions(3)):
+        mistake = f"{quoted(true)} labelled as {quoted(given)}: about {counted(rows, 'row')}"
+        facts.append(("" if at else "Most confused", f"{mistake}, {share:.0%} of the class"))
+    facts.append(("Settings", describe(findings.settings)[1:-1]))
+    for name, fact in facts:
+        lines.append(textwrap.fill(f"{name:<15}{fact}", 100, subsequent_indent=" " * 15))
+    return "\n".join(lines)
