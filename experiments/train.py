@@ -46,7 +46,7 @@ def main(arguments: list[str]) -> None:
     except (ValueError, OSError, FloatingPointError, ImportError) as error:
         sys.exit(f"Error: {error}")
     if jax.process_index() == 0:
-        plot_curves({config.method: metrics["history"]}, Path(WORKDIR.value) / "curves.png")
+        plot_curves({config.method: metrics["history"]}).savefig(Path(WORKDIR.value) / "curves.png")
         accuracy = metrics["test_accuracy"]
         print("No test labels." if accuracy is None else f"Test accuracy: {100 * accuracy:.2f}%")
 

@@ -8,7 +8,7 @@ from jax.scipy.ndimage import map_coordinates
 
 
 class Augmentation(NamedTuple):
-    """Random changes to each image. Pixels beyond an edge repeat the edge.
+    """Random changes to each image. A shift fills the gap with the corner's colour.
 
     Attributes:
       shift: the largest move along each axis, in pixels.
@@ -28,19 +28,25 @@ def augment(key: jax.Array, images: jax.Array, options: Augmentation) -> jax.Arr
     if images.ndim != 4:
         raise ValueError(f"Augmentation needs images, not rows of {images.shape[1:]}.")
     draws = jax.random.uniform(key, (len(images), 4))
-    if options.flip:
-        images = jnp.where(draws[:, 0, None, None, None] < 0.5, images[:, :, ::-1], images)
     if options.rotate:
-        images = jax.vmap(_rotate)(images, jnp.radians(options.rotate) * (2 * draws[:, 1] - 1))
+        images = jax.vmap(_rotate)(images, jnp.radians(options.rotate) * (2 * draws[:, 0] - 1))
+    if options.flip:
+        images = jnp.where(draws[:, 1, None, None, None] < 0.5, images[:, :, ::-1], images)
     if options.shift:
-        margin = (options.shift, options.shift)
-        padded = jnp.pad(images, ((0, 0), margin, margin, (0, 0)), mode="edge")
-        corners = (draws[:, 2:] * (2 * options.shift + 1)).astype(jnp.int32)
-        shape = images.shape[1:]
-        images = jax.vmap(lambda image, at: jax.lax.dynamic_slice(image, (*at, 0), shape))(
-            padded, corners
-        )
+        moves = (draws[:, 2:] * (2 * options.shift + 1)).astype(jnp.int32) - options.shift
+        images = jax.vmap(_move, (0, 0, None))(images, moves, options.shift)
     return images
+
+
+def _move(image: jax.Array, move: jax.Array, limit: int) -> jax.Array:
+    # Sliding the flattened image is one copy, where a gather would go pixel by pixel.
+    height, width, channels = image.shape
+    margin = limit * (width + 1) * channels
+    start = margin + (move[0] * width + move[1]) * channels
+    moved = jax.lax.dynamic_slice_in_dim(jnp.pad(image.reshape(-1), margin), start, image.size)
+    rows, columns = jnp.arange(height) + move[0], jnp.arange(width) + move[1]
+    inside = ((rows >= 0) & (rows < height))[:, None] & ((columns >= 0) & (columns < width))[None]
+    return jnp.where(inside[..., None], moved.reshape(image.shape), image[:1, :1])
 
 
 def _rotate(image: jax.Array, angle: jax.Array) -> jax.Array:

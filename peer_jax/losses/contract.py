@@ -31,7 +31,7 @@ class Checked(NamedTuple):
 def check(
     logits: ArrayLike, labels: ArrayLike, where: ArrayLike | None, *, one_logit: bool = False
 ) -> Checked:
-    """Validates a loss's inputs. With `one_logit`, logits `[...]` or `[..., 1]` mean two classes."""
+    """Validates a loss's inputs. With `one_logit`, logits `[...]` or `[..., 1]` are binary."""
     logits, labels = jnp.asarray(logits), jnp.asarray(labels)
     if not jnp.issubdtype(logits.dtype, jnp.floating):
         raise TypeError(f"logits must be floating point, not {logits.dtype}.")

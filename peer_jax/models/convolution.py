@@ -48,16 +48,23 @@ def by_convolutions(images: jax.Array, blocks: Sequence[Block]) -> jax.Array:
 def by_matrix_products(images: jax.Array, blocks: Sequence[Block]) -> jax.Array:
     maps = images.transpose(3, 1, 2, 0)
     for kernel, bias, padding in blocks:
-        maps = jnp.pad(maps, ((0, 0), (padding,) * 2, (padding,) * 2, (0, 0)))
+        maps = _pad(_pad(maps, padding, axis=1), padding, axis=2)
         shifted = jnp.stack(
             [jnp.pad(kernel, ((i, 1 - i), (j, 1 - j), (0, 0), (0, 0))) for i, j in np.ndindex(2, 2)]
         )
         matrix = shifted.transpose(0, 4, 1, 2, 3).reshape(4 * bias.size, -1)
         windows = _product(matrix, _patches(maps, kernel.shape[0] + 1, maps.shape))
         pooled = _max_of_four(windows.reshape(4, bias.size, *windows.shape[1:]))
-        # Without the barrier XLA repeats the pooling inside each slice of the next block.
-        maps = optimization_barrier(nn.relu(pooled + bias[:, None, None, None]))
-    return maps.transpose(3, 1, 2, 0)
+        maps = nn.relu(pooled + bias[:, None, None, None])
+    # As a plain matrix transpose, it folds into the dense layer that follows.
+    flat = optimization_barrier(maps.transpose(1, 2, 0, 3).reshape(-1, len(images)))
+    return flat.T.reshape(len(images), *maps.shape[1:3], -1)
+
+
+def _pad(maps: jax.Array, padding: int, axis: int) -> jax.Array:
+    # `jnp.pad` fuses with the transpose before it into a loop that is not vectorised.
+    zeros = jnp.zeros_like(maps, shape=(*maps.shape[:axis], padding, *maps.shape[axis + 1 :]))
+    return jnp.concatenate([zeros, maps, zeros], axis)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(1, 2))
@@ -92,9 +99,13 @@ def _product(matrix: jax.Array, patches: jax.Array) -> jax.Array:
 def _product_backward(
     inputs: tuple[jax.Array, jax.Array], gradient: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    # The barriers fix the operand order, so that XLA repacks the smaller one.
     matrix, patches = inputs
-    transposed = jnp.tensordot(patches, gradient, axes=((1, 2, 3), (1, 2, 3)))
+    left, right = patches, gradient
+    if jax.device_count() == 1:  # Saves a copy, but would gather a batch that devices share.
+        left, right = patches.reshape(len(patches), -1), gradient.reshape(len(gradient), -1)
+    positions = tuple(range(1, left.ndim))
+    transposed = jnp.tensordot(left, right, axes=(positions, positions))
+    # The barriers fix the operand order, so that XLA repacks the smaller one.
     return (
         optimization_barrier(transposed).T,
         jnp.tensordot(optimization_barrier(matrix.T), gradient, axes=1),

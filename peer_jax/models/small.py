@@ -30,11 +30,18 @@ class Network(nn.Module):
         if self.blocks:
             x = self._convolve(x)
         features = x = x.reshape(len(x), -1)
-        drop = nn.Dropout(self.dropout, deterministic=not train)
+        drop = self._drop if train and self.dropout else lambda x: x
         for width in self.widths:
             features = nn.relu(nn.Dense(width)(x))
             x = drop(features)
         return nn.Dense(self.num_classes)(x if self.widths else drop(x)), features
+
+    def _drop(self, x: jax.Array) -> jax.Array:
+        # `nn.Dropout` hashes once a unit, a fifth of an MLP's step. One byte a unit is enough.
+        words = jax.random.bits(self.make_rng("dropout"), (len(x), -(-x.shape[1] // 4)), "uint32")
+        draws = jax.lax.bitcast_convert_type(words, "uint8").reshape(len(x), -1)[:, : x.shape[1]]
+        dropped = round(256 * self.dropout)
+        return x * (draws >= dropped) / (1 - dropped / 256)
 
     def _convolve(self, images: jax.Array) -> jax.Array:
         if images.ndim != 4:

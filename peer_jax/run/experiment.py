@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -35,18 +36,22 @@ def noisy_examples(config: ConfigDict, dataset: Dataset) -> tuple[Examples, np.n
 
 
 def train(
-    config: ConfigDict, workdir: str | Path | None = None, *, dataset: Dataset | None = None
+    config: ConfigDict,
+    workdir: str | Path | None = None,
+    *,
+    dataset: Dataset | None = None,
+    on_epoch: Callable[[list[dict[str, Any]]], None] | None = None,
 ) -> dict[str, Any]:
     """Runs the experiment and returns its metrics, with the epochs' records under "history".
 
     With a `workdir` it saves each epoch there, and resumes if that run was interrupted. A
-    `dataset` replaces `config.data`.
+    `dataset` replaces `config.data`. `on_epoch` gets the history once each epoch is saved.
     """
     method_options(config)
     dataset = load(config) if dataset is None else dataset
     examples, planted = noisy_examples(config, dataset)
     if workdir is None:
-        return _fit_and_score(config, dataset, examples, planted)
+        return _fit_and_score(config, dataset, examples, planted, on_epoch=on_epoch)
 
     root = Path(workdir)
 
@@ -54,10 +59,20 @@ def train(
         lines = (json.dumps(record) + "\n" for record in history)
         folder.write_text(root / "metrics.jsonl", "".join(lines))
 
+    def after_epoch(history: list[dict[str, Any]]) -> None:
+        log(history)
+        if on_epoch is not None:
+            on_epoch(history)
+
     identity = {**defining_fields(config), "data_digest": folder.fingerprint(examples)}
     with folder.claim(root, identity):
         metrics = _fit_and_score(
-            config, dataset, examples, planted, checkpoints=root / "checkpoints", on_epoch=log
+            config,
+            dataset,
+            examples,
+            planted,
+            checkpoints=root / "checkpoints",
+            on_epoch=after_epoch,
         )
         log(metrics["history"])
         summary = {name: value for name, value in metrics.items() if name != "history"}

@@ -18,7 +18,7 @@ def _named_arrays(tree: PyTree) -> dict[str, np.ndarray]:
 
 
 class Checkpoints:
-    """The newest finished epoch in one folder. A save is atomic, and replaces the last only then."""
+    """The newest finished epoch in one folder. The last is deleted only once a save is whole."""
 
     def __init__(self, folder: Path) -> None:
         import orbax.checkpoint as ocp

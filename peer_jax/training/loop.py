@@ -40,7 +40,7 @@ class Options(NamedTuple):
       selection: a criterion that replaces the method's own in its last stage.
       devices: how many to use; 0 is all.
       checkpoints: a folder to save each epoch in, and to resume from.
-      on_epoch: called with the whole history after each epoch, and on resuming.
+      on_epoch: called with the whole history after each epoch is saved.
     """
 
     epochs: int
