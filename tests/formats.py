@@ -1,12 +1,16 @@
-"""Small data sets, written in the formats in which the real ones are published."""
+"""Small data sets and random weights, in the formats in which the real ones are published."""
 
 import gzip
 import io
+import json
 import struct
 import tarfile
 
 import numpy as np
 from PIL import Image
+from safetensors.numpy import save_file
+
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def random_images(rows, size=32, seed=0):
@@ -65,3 +69,33 @@ def write_clothing1m(folder, rows, test_rows):
     }
     for name, lines in lists.items():
         (folder / name).write_text("\n".join(lines) + "\n")
+
+
+def write_timm_resnet18(folder):
+    rng = np.random.default_rng(0)
+    weights = {"fc.weight": np.ones((1000, 512), np.float32), "fc.bias": np.zeros(1000, np.float32)}
+
+    def layer(conv, norm, inputs, outputs, size):
+        kernel = rng.standard_normal((outputs, inputs, size, size), np.float32)
+        weights[f"{conv}.weight"] = kernel / (size * inputs**0.5)
+        for name, low in [
+            ("weight", 0.5),
+            ("running_var", 0.5),
+            ("bias", -0.5),
+            ("running_mean", -0.5),
+        ]:
+            weights[f"{norm}.{name}"] = low + rng.random(outputs, np.float32)
+        weights[f"{norm}.num_batches_tracked"] = np.array(7)
+
+    layer("conv1", "bn1", 3, 64, 7)
+    for stage, index in np.ndindex(4, 2):
+        at, width = f"layer{stage + 1}.{index}", 64 << stage
+        inputs = width // 2 if stage and not index else width
+        layer(f"{at}.conv1", f"{at}.bn1", inputs, width, 3)
+        layer(f"{at}.conv2", f"{at}.bn2", width, width, 3)
+        if inputs != width:
+            layer(f"{at}.downsample.0", f"{at}.downsample.1", inputs, width, 1)
+    save_file(weights, folder / "model.safetensors")
+    inputs = {"mean": MEAN, "std": STD, "input_size": [3, 224, 224]}
+    config = {"architecture": "resnet18", "pretrained_cfg": inputs}
+    (folder / "config.json").write_text(json.dumps(config))
