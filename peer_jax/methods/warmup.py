@@ -1,0 +1,66 @@
+"""The cross-entropy stage that many methods open with, and the T that they estimate from it."""
+
+from collections.abc import Callable, Generator
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from peer_jax import noise
+from peer_jax.methods import ce
+from peer_jax.methods.options import require_choice, require_range
+from peer_jax.models.interface import Output, PyTree
+from peer_jax.training.stage import Batch, Context, Problem, Stage, Trained
+
+
+def _hoc(problem: Problem, warm: Trained) -> np.ndarray:
+    features = np.asarray(warm.outputs().features)
+    first_network = features.reshape(-1, *features.shape[-2:])[0]
+    return noise.hoc(first_network, problem.labels, problem.num_classes)[0]
+
+
+ESTIMATORS: dict[str, Callable[[Problem, Trained], np.ndarray]] = {
+    "anchors": lambda _, warm: noise.anchor_points(warm.probabilities()),
+    "dual_t": lambda problem, warm: noise.dual_t(warm.probabilities(), problem.labels),
+    "hoc": _hoc,
+}
+
+
+class Warm(NamedTuple):
+    trained: Trained | None  # None if there was no warm-up.
+    transition: jax.Array
+
+
+def warm_up(share: float, *, networks: int = 1) -> Generator[Stage, Trained, Trained | None]:
+    """Trains with cross-entropy for `share` of the epochs, if that is above 0."""
+    require_range("warmup", share, 0, 1, open_high=True)
+    if share == 0:
+        return None
+    loss = ce.loss if networks == 1 else _each_network
+    # Estimators read the model's probabilities, so the best calibrated epoch is the useful one.
+    return (yield Stage("warmup", loss, share=share, networks=networks, criterion="likelihood"))
+
+
+def warm_up_and_estimate(
+    problem: Problem, share: float, estimator: str = "anchors", *, networks: int = 1
+) -> Generator[Stage, Trained, Warm]:
+    """Warms up, and returns the model with the user's T or else an estimate."""
+    require_choice("estimator", estimator, ESTIMATORS)
+    trained = yield from warm_up(share, networks=networks)
+    if problem.transition is not None:
+        transition = noise.validate_transition(problem.transition, problem.num_classes)
+    elif trained is None:
+        raise ValueError("T is estimated from the warm-up. Set warmup above 0, or give a T.")
+    else:
+        transition = ESTIMATORS[estimator](problem, trained)
+    return Warm(trained, jnp.asarray(transition, jnp.float32))
+
+
+def state_is_transition(params: PyTree, state: jax.Array) -> jax.Array:
+    """`Stage.transition` for a stage whose whole state is T."""
+    return state
+
+
+def _each_network(output: Output, batch: Batch, context: Context) -> tuple[jax.Array, PyTree]:
+    return jax.vmap(lambda own: ce.loss(own, batch, context)[0])(output).sum(), context.state
