@@ -35,6 +35,13 @@ class Backbone(NamedTuple):
         fields.setdefault("num_classes", len(self.variables["params"]["fc"]["bias"]))
         return _ARCHITECTURES[self.architecture](stem="imagenet", **fields)
 
+    def with_new_head(self, key: jax.Array, num_classes: int) -> tuple[Any, Any]:
+        """Parameters and model state from which to fine-tune."""
+        params = self.variables["params"]
+        kernel = 0.01 * jax.random.normal(key, (len(params["fc"]["kernel"]), num_classes))
+        head = {"kernel": kernel, "bias": jnp.zeros(num_classes)}
+        return {**params, "fc": head}, {"batch_stats": self.variables["batch_stats"]}
+
 
 def load_backbone(source: str = DEFAULT_BACKBONE) -> Backbone:
     """Loads a Hugging Face hub model, or a folder with `config.json` and `model.safetensors`."""
@@ -61,6 +68,14 @@ def load_backbone(source: str = DEFAULT_BACKBONE) -> Backbone:
     return backbone
 
 
+def check_images(images: Any) -> None:
+    """Only bytes have a known range to match with the pretraining data's."""
+    if images.dtype != np.uint8 or len(images.shape) != 4 or images.shape[-1] not in (1, 3):
+        raise ValueError(
+            f"A backbone takes uint8 images (N, H, W, 1 or 3), not {images.dtype} {images.shape}."
+        )
+
+
 def backbone_features(
     backbone: Backbone,
     images: Any,
@@ -75,10 +90,7 @@ def backbone_features(
       images: uint8 `(N, H, W, 1 or 3)`, an array or a lazy one such as `data.images.ImageFiles`.
       size: a height and width to scale the images to first. Without it they keep their own.
     """
-    if images.dtype != np.uint8 or len(images.shape) != 4 or images.shape[-1] not in (1, 3):
-        raise ValueError(
-            f"A backbone takes uint8 images (N, H, W, 1 or 3), not {images.dtype} {images.shape}."
-        )
+    check_images(images)
     variables = jax.device_put(backbone.variables)
     statistics = jnp.array([backbone.mean, backbone.std]).reshape(2, 1, 1, 1, 3)
     extract = partial(_extract, backbone.module(), size or images.shape[1:3], variables, statistics)

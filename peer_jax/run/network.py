@@ -84,6 +84,34 @@ def _with_scaling(model: Model, scaling: Scaling) -> Model:
     return Model(init, apply, model.scannable)
 
 
+def _from_scratch(config: ConfigDict, x: Rows, num_classes: int) -> tuple[dict, Model, Scaling]:
+    """The settings that name the network, the network, and the scaling of its inputs."""
+    name, scaling = model_name(config, x.shape), fit_scaling(x)
+    return {"model": name}, _with_scaling(build_model(name, num_classes), scaling), scaling
+
+
+def _from_pretrained(config: ConfigDict, x: Rows, num_classes: int) -> tuple[dict, Model, Scaling]:
+    """The same for `config.pretrained` with a new head. It keeps the scaling that it learnt on."""
+    from peer_jax.models.pretrained import check_images, load_backbone
+
+    check_images(x)
+    backbone = load_backbone(config.pretrained)
+    if config.model not in ("auto", backbone.architecture):
+        raise ValueError(
+            f"{config.pretrained} is a {backbone.architecture}, but the model is {config.model}. "
+            f"Set model to {backbone.architecture}."
+        )
+    scaling = Scaling(255 * np.array(backbone.mean), 255 * np.array(backbone.std))
+
+    def init(key: jax.Array, x: jax.Array) -> tuple[PyTree, PyTree]:
+        params, own = backbone.with_new_head(key, num_classes)
+        return params, (scaling, own)
+
+    name, fields = backbone.architecture, {"stem": "imagenet"}
+    model = _with_scaling(build_model(name, num_classes, **fields), scaling)
+    return {"model": name, "fields": fields}, model._replace(init=init), scaling
+
+
 def train_network(
     method: Callable[[Problem], Stages],
     examples: Examples,
@@ -95,12 +123,13 @@ def train_network(
     **options: Any,
 ) -> tuple[Predictor, loop.Result]:
     """Trains on the rows outside the mask `held_out`, which validate. `options` are the loop's."""
-    name, scaling = model_name(config, examples.x.shape), fit_scaling(examples.x)
+    start = _from_pretrained if config.pretrained else _from_scratch
+    settings, model, scaling = start(config, examples.x, num_classes)
     examples = examples._replace(x=_network_input(scaling, examples.x))
     training = take(examples, np.flatnonzero(~held_out))
     result = loop.train(
         method,
-        _with_scaling(build_model(name, num_classes), scaling),
+        model,
         training,
         take(examples, np.flatnonzero(held_out)),
         num_classes,
@@ -109,7 +138,7 @@ def train_network(
     )
     params, (_, state) = result.weights
     arrays = flatten_dict({"scaling": scaling._asdict(), "params": params, "state": state}, sep="/")
-    settings = {"model": name, "num_classes": num_classes, "networks": result.stage.networks}
+    settings |= {"num_classes": num_classes, "networks": result.stage.networks}
     return Predictor("network", settings, arrays), result
 
 
@@ -118,7 +147,8 @@ def logits(predictor: Predictor, x: Rows) -> np.ndarray:
     settings, tree = predictor.settings, unflatten_dict(dict(predictor.arrays), sep="/")
     scaling, networks = Scaling(**tree["scaling"]), settings["networks"]
     each = scaling if networks == 1 else Scaling(*(np.tile(v, (networks, 1)) for v in scaling))
-    model = _with_scaling(build_model(settings["model"], settings["num_classes"]), scaling)
+    model = build_model(settings["model"], settings["num_classes"], **settings.get("fields", {}))
+    model = _with_scaling(model, scaling)
     unlabelled = Examples(_network_input(scaling, x), np.zeros(len(x), np.int32))
     feed = Feed(unlabelled, data_mesh(), scannable=False)  # One compilation for any row count.
     weights = (tree["params"], (each, tree.get("state", {})))
