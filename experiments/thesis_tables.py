@@ -1,0 +1,163 @@
+"""The command line that table_4_1.py, table_4_2.py and table_4_3.py share."""
+
+import argparse
+import ast
+import math
+import runpy
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ml_collections import ConfigDict
+
+from peer_jax.run import compile_cache
+from peer_jax.run.grid import read_result, run_grid
+from peer_jax.run.tables import markdown_table, mean_and_deviation
+
+CONFIGS = Path(__file__).parents[1] / "configs"
+METHODS = ("ce", "backward", "forward", "dmi", "peer")
+
+
+class Row(NamedTuple):
+    """One row as Li (2020) prints it.
+
+    Attributes:
+      best: the best test accuracy of each of `METHODS`, in percent.
+      peer: the mean and deviation of peer loss over five runs.
+      given_transition: whether the two corrections were given the true T.
+    """
+
+    dataset: str
+    noise: str
+    best: tuple[float, ...]
+    peer: tuple[float, float] | None = None
+    given_transition: bool = False
+
+
+def main(description: str, rows: Sequence[Row], argv: Sequence[str] | None = None) -> None:
+    parser = _parser(description, rows)
+    flags = parser.parse_args(argv)
+    rows = [row for row in rows if row.dataset in flags.datasets and row.noise in flags.noises]
+    if not rows:
+        parser.error("no row has one of those data sets and one of those noises")
+    if "data" in dict(flags.set) and len({row.dataset for row in rows}) > 1:
+        parser.error("--set data=... would replace every data set: choose one with --datasets")
+    flags.seeds = list(dict.fromkeys(flags.seeds))
+    try:
+        # Seed by seed, so that a run cut short still covers the table.
+        cells = {
+            (row, method, seed): cell_config(row, method, seed, flags)
+            for seed in flags.seeds
+            for row in rows
+            for method in flags.methods
+        }
+        if not flags.print_only:
+            compile_cache.enable()
+            seconds = 60 * flags.minutes
+            run_grid(cells.values(), flags.results, checkpoints=flags.checkpoints, seconds=seconds)
+        results = {cell: read_result(config, flags.results) for cell, config in cells.items()}
+        print(_table(rows, flags.methods, flags.seeds, results))
+    except (ValueError, OSError, ImportError) as error:
+        sys.exit(f"Error: {error}")
+    if left := sum(result is None for result in results.values()):
+        print(f"{left} of {len(results)} runs are unfinished.", file=sys.stderr)
+
+
+def cell_config(row: Row, method: str, seed: int, flags: argparse.Namespace) -> ConfigDict:
+    file = CONFIGS / f"{row.dataset}.py"
+    if flags.schedule == "thesis" or not file.exists():
+        file = CONFIGS / "thesis" / file.name
+    config = runpy.run_path(str(file))["get_config"]().lock()
+    config.update(noise=row.noise, method=method, seed=seed, progress=sys.stderr.isatty())
+    if row.given_transition and method in ("backward", "forward"):
+        config.transition = "planted"
+    if flags.data_folder:
+        for path in (flags.data_folder / f"{row.dataset}{end}" for end in ("", ".npz")):
+            config.data = str(path) if path.exists() else config.data
+    for name, text in flags.set:
+        try:
+            config[name] = text if isinstance(config[name], str) else ast.literal_eval(text)
+        except (KeyError, TypeError, ValueError, SyntaxError) as error:
+            raise ValueError(f"--set {name}={text} fits no field of the config: {error}") from error
+    return config
+
+
+def _table(rows: Sequence[Row], methods: Sequence[str], seeds: Sequence[int], results: dict) -> str:
+    lines = []
+    for row in rows:
+        measured = [_measured([results[row, method, seed] for seed in seeds]) for method in methods]
+        lines.append([row.dataset, row.noise, "here", *measured])
+        lines.append(["", "", "thesis", *(_published(row, method) for method in methods)])
+    return markdown_table(["Data", "Noise", "Source", *methods], lines)
+
+
+def _measured(results: Sequence[dict[str, Any] | None]) -> str:
+    finished = [result for result in results if result is not None]
+    diverged = sum("diverged" in result for result in finished)
+    accuracies = [100 * a for result in finished if (a := result.get("test_accuracy")) is not None]
+    parts = [mean_and_deviation(accuracies, best=True)] if accuracies or not diverged else []
+    if 0 < len(accuracies) < len(results):
+        parts.append(f"{len(accuracies)} of {len(results)} seeds")
+    if diverged:
+        parts.append(f"{diverged} diverged")
+    return ", ".join(parts)
+
+
+def _published(row: Row, method: str) -> str:
+    best = f"best {row.best[METHODS.index(method)]:.2f}"
+    if method == "peer" and row.peer:
+        return f"{row.peer[0]:.2f} ± {row.peer[1]:.2f} ({best})"
+    return best
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or name in ("noise", "method", "seed"):
+        raise argparse.ArgumentTypeError("give FIELD=VALUE; noise, method and seed have own flags")
+    return name, value
+
+
+def _existing_folder(text: str) -> Path:
+    if not Path(text).is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is not a folder")
+    return Path(text)
+
+
+def _parser(description: str, rows: Sequence[Row]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    for flag, names in (
+        ("--datasets", list(dict.fromkeys(row.dataset for row in rows))),
+        ("--noises", list(dict.fromkeys(row.noise for row in rows))),
+        ("--methods", METHODS),
+    ):
+        add(flag, nargs="+", choices=names, default=names, metavar="NAME", help=" ".join(names))
+    add("--seeds", nargs="+", type=int, default=[0, 1, 2], metavar="N", help="default: 0 1 2")
+    add(
+        "--schedule",
+        choices=["short", "thesis"],
+        default="short",
+        help="for MNIST and Fashion-MNIST: the default recipe, or the thesis's 300 epochs",
+    )
+    add(
+        "--data-folder",
+        type=_existing_folder,
+        help="holds NAME.npz or NAME/ for data sets that should not be downloaded",
+    )
+    add(
+        "--set",
+        nargs="+",
+        action="extend",
+        type=_assignment,
+        default=[],
+        metavar="FIELD=VALUE",
+        help="overrides for every run, such as epochs=30 optimizer.learning_rate=0.05",
+    )
+    add("--results", type=Path, default="runs/tables", help="default: runs/tables")
+    add("--minutes", type=float, default=math.inf, help="stop by then; rerun to continue")
+    add("--checkpoints", action="store_true", help="save each epoch, as --minutes does")
+    add("--print-only", action="store_true", help="train nothing")
+    return parser
