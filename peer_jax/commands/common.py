@@ -17,7 +17,8 @@ _CELLS = 2**23  # Inputs or probabilities held at a time.
 
 def read_options(args: Namespace) -> ReadOptions:
     given = {name: value for name in ReadOptions._fields if (value := vars(args).get(name))}
-    return ReadOptions(**{k: tuple(v) if isinstance(v, list) else v for k, v in given.items()})
+    repeated = {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+    return ReadOptions(**given | repeated)
 
 
 def print_notes(notes: Iterable[str]) -> None:

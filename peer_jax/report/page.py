@@ -2,6 +2,8 @@
 
 import base64
 import io
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,10 @@ from peer_jax.report.summary import NOTHING_LEARNT, describe
 _TOP_ROWS = 500
 _ROWS_ACROSS_CLASSES = 1000
 _THUMBNAIL = 128  # Pixels a side.
+
+
+def _percent(share: float, digits: int = 1) -> str:
+    return f"{share:.{digits}%}"
 
 
 def _data_url(content: bytes, media_type: str) -> str:
@@ -53,6 +59,10 @@ def _rows_to_show(findings: Findings) -> np.ndarray:
     return flagged[(np.arange(len(flagged)) < _TOP_ROWS) | (place < each)]
 
 
+def _shown(cell: Any) -> str:
+    return f"{cell:.7g}" if isinstance(cell, float) else "" if cell is None else str(cell)
+
+
 def _suspects(findings: Findings) -> list[dict[str, Any]]:
     inputs, verdicts = findings.inputs, findings.verdicts
     rows = _rows_to_show(findings)
@@ -60,14 +70,16 @@ def _suspects(findings: Findings) -> list[dict[str, Any]]:
         [cells.take(rows).to_pylist() for cells in columns.values()]
         for columns in (inputs.keys, inputs.preview)
     )
+    with ThreadPoolExecutor(4) as pool:
+        thumbnails = list(pool.map(partial(_thumbnail, inputs), rows))
     return [
         {
             "names": [str(cells[at]) for cells in keys],
-            "preview": ["" if cells[at] is None else describe(cells[at]) for cells in preview],
+            "preview": [_shown(cells[at]) for cells in preview],
             "given": verdicts.given[row],
             "suggested": verdicts.suggested[row],
             "score": verdicts.score[row],
-            "thumbnail": _thumbnail(inputs, row),
+            "thumbnail": thumbnails[at],
         }
         for at, row in enumerate(rows)
     ]
@@ -113,7 +125,7 @@ def write_page(findings: Findings, path: Path) -> None:
     )
     environment.filters |= {
         "count": "{:,}".format,
-        "percent": lambda share, digits=1: f"{share:.{digits}%}",
+        "percent": _percent,
         "describe": describe,
     }
     page = environment.get_template("report.html").render(

@@ -40,13 +40,15 @@ def read_delimited(
     rows = start + 1 + np.flatnonzero(filled[start + 1 :])
     footer = _footer_length(lines, rows, filled, width)
     rows = rows[: len(rows) - footer]
-    for count, place in ((np.count_nonzero(filled[:start]), "above"), (footer, "below")):
+    for count, place in ((int(np.count_nonzero(filled[:start])), "above"), (footer, "below")):
         if count:
             notes.append(f"Passed over {counted(count, 'line')} {place} the table in {path.name}.")
+    empty = rows[-1] - start - len(rows) if len(rows) else 0
+    if empty:
+        notes.append(f"Passed over {counted(empty, 'empty row')} in {path.name}.")
 
     # A slice shares memory with the lines, where `take` copies them.
-    unbroken = len(rows) and rows[-1] - rows[0] == len(rows) - 1
-    body = lines.slice(rows[0], len(rows)) if unbroken else lines.take(rows)
+    body = lines.take(rows) if empty else lines.slice(start + 1, len(rows))
     _check_width(path, body, width)
     used = [at for at in range(width) if header[at] or _is_filled(body.column(at)).any()]
     return [header[at] or unnamed(at) for at in used], [body.column(at) for at in used]
@@ -127,7 +129,7 @@ def _check_width(path: Path, body: pa.Table, width: int) -> None:
         long |= _is_filled(cells)
     for wrong, problem in ((long, "more"), (body.column(width - 1).is_null().to_numpy(), "fewer")):
         if wrong.any():
-            cells = filter(None, _line(body, wrong.argmax()))
+            cells = filter(None, _line(body, int(wrong.argmax())))
             raise ValueError(
                 f"{path}, data row {wrong.argmax() + 1:,} ({listed(cells, 4)}) has {problem} cells "
                 f"than the header's {width}: give it one for each column, with quotes around any "

@@ -1,6 +1,7 @@
 """Numbers as people write them: with either decimal mark, grouped digits, currency or percent."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -57,12 +58,16 @@ def _parse(text: pa.ChunkedArray, mark: str) -> pa.ChunkedArray | None:
 def _readings(cells: pa.ChunkedArray, missing: Collection[str]) -> dict[str, pa.ChunkedArray]:
     """The column's values under each decimal mark that makes every cell a number."""
     glance = tidy(cells[:_GLANCE], missing)
-    if not missing and not pc.all(looks_like_number(glance, ","), min_count=0).as_py():
-        try:  # Plain numbers convert twenty times faster without the patterns.
+    # Plain numbers, which most are, convert far faster without the patterns.
+    if not missing:
+        with suppress(pa.ArrowInvalid):
             pc.cast(glance, pa.float64())
-            return {".": pc.cast(pc.if_else(pc.equal(cells, ""), None, cells), pa.float64())}
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            pass
+            text = as_text(cells)
+            values = pc.cast(pc.if_else(pc.equal(text, ""), None, text), pa.float64())
+            if not pc.all(looks_like_number(glance, ","), min_count=0).as_py():
+                return {".": values}
+            if not pc.any(pc.match_substring(text, ".")).as_py():
+                return dict.fromkeys(".,", pc.if_else(pc.is_nan(values), None, values))
     text = tidy(cells, missing)
     return {mark: values for mark in ".," if (values := _parse(text, mark)) is not None}
 

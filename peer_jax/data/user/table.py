@@ -1,6 +1,7 @@
 """From a CSV, TSV or Parquet file to named columns. No column's type is decided here."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
@@ -39,11 +40,10 @@ class Table(NamedTuple):
     def require(self, name: str, advice: str) -> str:
         if (found := self.find(name)) is not None:
             return found
-        close = difflib.get_close_matches(name, self.columns, n=1)
-        if close:
+        if any(fold(name) in re.split(r"\s*[,;\t|]\s*", fold(other)) for other in self.columns):
+            advice = "close any unclosed quote, or name the separator with --delimiter."
+        elif close := difflib.get_close_matches(name, self.columns, n=1):
             advice = f"did you mean {quoted(close[0])}?"
-        elif len(self.columns) == 1 or any(";" in column for column in self.columns):
-            advice = "close any unclosed quote, or give the separator with --delimiter."
         raise ValueError(
             f"{self.path} has no column {quoted(name)}, only {listed(self.columns, 40)}: {advice}"
         )

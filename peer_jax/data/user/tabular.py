@@ -70,10 +70,11 @@ def read_table_like(
 
     keys = _keys(table, id_column, None)
     options = options._replace(missing=(*layout["missing"], *options.missing))
-    advice = "the model was trained with it."
-    numeric = [
-        table.require(column["name"], advice) for column in plan if column["kind"] == "number"
-    ]
+    kinds = {table.require(c["name"], "the model was trained with it."): c["kind"] for c in plan}
+    for name, kind in kinds.items():
+        if kind != "vector":
+            _check_flat(table, name)
+    numeric = [name for name, kind in kinds.items() if kind == "number"]
     usual = layout["decimal"] or "."
     convert_numbers(table, numeric, missing=options.missing, decimal=options.decimal, usual=usual)
     return Inputs(encode(table, plan, options, notes), layout, keys, labels, source)
@@ -104,12 +105,16 @@ def _named(table: Table, values: Sequence[str], flag: str) -> Iterator[str]:
 
 
 def _text(table: Table, name: str) -> pa.ChunkedArray:
+    _check_flat(table, name)
+    return as_text(table.columns[name])
+
+
+def _check_flat(table: Table, name: str) -> None:
     if is_opaque(table.columns[name]):
         raise ValueError(
             f"Column {quoted(name)} of {table.path} holds {table.columns[name].type}, where each "
             "row needs one text or number."
         )
-    return as_text(table.columns[name])
 
 
 def _keys(table: Table, id_column: str | None, image: str | None) -> dict[str, pa.ChunkedArray]:
