@@ -77,7 +77,8 @@ def cell_config(row: Row, method: str, seed: int, flags: argparse.Namespace) -> 
             config.data = str(path) if path.exists() else config.data
     for name, text in flags.set:
         try:
-            config[name] = text if isinstance(config[name], str) else ast.literal_eval(text)
+            value = text if isinstance(config[name], str) else ast.literal_eval(text)
+            config.update_from_flattened_dict({name: value})
         except (KeyError, TypeError, ValueError, SyntaxError) as error:
             raise ValueError(f"--set {name}={text} fits no field of the config: {error}") from error
     return config
