@@ -77,7 +77,8 @@ def peer_loss(
         return values.reshape(shape)
 
     if axis_name is not None:  # One draw for the global batch, even if each device has its own key.
-        key = jax.lax.all_gather(key, axis_name)[0]
+        first = jax.lax.all_gather(jax.random.key_data(key), axis_name)[0]
+        key = jax.random.wrap_key_data(first, impl=jax.random.key_impl(key))
     usable = whole(batch.usable)
     input_index, label_index = sample_peers(key, usable.size, where=usable)
     # Each row is the peer input exactly once, so labels travel to the logits and losses travel
