@@ -1,6 +1,7 @@
 """Decoding image files, one at a time or as a lazy array."""
 
 import os
+import struct
 from collections.abc import Sequence
 from typing import IO, Any
 
@@ -61,19 +62,26 @@ def read_image(
             if size:
                 # JPEG decodes far faster at 1/2, 1/4 or 1/8 scale. Rotation may swap the sides.
                 opened.draft(None, (max(size), max(size)))
-            ImageOps.exif_transpose(opened, in_place=True)
+            _turn_upright(opened)
             image = _opaque(_eight_bit(opened)).convert("RGB" if channels == 3 else "L")
     except Image.DecompressionBombError as error:
         raise ValueError(f"{file} has more than {MAX_PIXELS:,} pixels. Scale it down.") from error
     except FileNotFoundError as error:
         raise ValueError(f"The image {file} does not exist.") from error
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, TypeError, ValueError, struct.error) as error:
         raise ValueError(
             f"{file} cannot be read as an image ({error}). Replace or remove it."
         ) from error
     if size and image.size != size[::-1]:
         image = ImageOps.fit(image, size[::-1], Image.Resampling.BICUBIC)
     return np.asarray(image).reshape(image.height, image.width, channels)
+
+
+def _turn_upright(image: Image.Image) -> None:
+    # With the raw tags gone, Pillow does not rewrite them, which fails on any of the wrong type.
+    image.getexif()
+    image.info.pop("exif", None)
+    ImageOps.exif_transpose(image, in_place=True)
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:

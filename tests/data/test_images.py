@@ -17,13 +17,21 @@ def saved(image, format="PNG", **options):
     return file
 
 
-@pytest.mark.parametrize("format", ["PNG", "TIFF"])
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "WEBP"])
 @pytest.mark.parametrize("orientation, turns", [(1, 0), (3, 2), (6, -1), (8, 1)])
 def test_exif_rotation_is_applied_once(format, orientation, turns):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    file = saved(Image.fromarray(PIXELS), format, exif=exif)
+    file = saved(Image.fromarray(PIXELS), format, exif=exif, lossless=True)
     np.testing.assert_array_equal(read_image(file), np.rot90(PIXELS, turns))
+
+
+def test_a_camera_tag_of_the_wrong_type_does_not_stop_the_rotation():
+    exif = Image.Exif()
+    exif.update({0x0112: 6, 0x0131: "editor"})
+    # The software's name, relabelled as the resolution unit, which should be a number.
+    tags = exif.tobytes().replace(b"\x01\x31", b"\x01\x28")
+    assert read_image(saved(Image.fromarray(PIXELS), "JPEG", exif=tags)).shape == (6, 4, 3)
 
 
 def test_a_rotated_photo_is_turned_before_it_is_cropped():
