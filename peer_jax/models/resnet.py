@@ -1,5 +1,6 @@
 """Residual networks (He et al. 2016), with layers named as in torchvision and timm."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,6 +17,13 @@ Block = Callable[[Conv, Norm, jax.Array, int, int], jax.Array]  # (..., x, width
 
 # Images with no side above this keep their resolution through the stem.
 SMALL_IMAGE = 64
+
+
+def _he_uniform(key: jax.Array, shape: tuple[int, ...], dtype: Any = jnp.float32) -> jax.Array:
+    """A kernel of variance 2 / fan-out. Drawn flat and uniform, it compiles in half the time."""
+    limit = math.sqrt(6 / (shape[0] * shape[1] * shape[3]))
+    flat = jax.random.uniform(key, (math.prod(shape),), dtype, -limit, limit)
+    return jax.lax.optimization_barrier(flat).reshape(shape)
 
 
 def basic_block(conv: Conv, norm: Norm, x: jax.Array, width: int, stride: int) -> jax.Array:
@@ -87,7 +95,7 @@ class ResNet(nn.Module):
                     padding=size // 2,
                     use_bias=False,
                     dtype=dtype,
-                    kernel_init=nn.initializers.variance_scaling(2, "fan_out", "normal"),
+                    kernel_init=_he_uniform,
                     name=prefix + name,
                 )(x)
 

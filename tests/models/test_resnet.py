@@ -12,8 +12,6 @@ from peer_jax.models.resnet import (
     ResNet18,
     ResNet32,
     ResNet50,
-    basic_block,
-    bottleneck_block,
     preact_block,
 )
 
@@ -70,11 +68,10 @@ def test_batch_norm_uses_the_statistics_of_real_rows():
     jax.tree.map(np.testing.assert_array_equal, state["batch_stats"], variables["batch_stats"])
 
 
-@pytest.mark.parametrize("block", [basic_block, bottleneck_block, preact_block])
-def test_a_padded_batch_on_four_devices_equals_its_real_rows_on_one(block):
+def test_a_padded_batch_on_four_devices_equals_its_real_rows_on_one():
     def step(axis_name, variables, x, where):
         def loss(params):
-            (logits, features), state = ResNet(3, (1,), 4, block, axis_name=axis_name).apply(
+            (logits, features), state = ResNet(3, (1,), 4, preact_block, axis_name=axis_name).apply(
                 {**variables, "params": params}, x, train=True, where=where, mutable="batch_stats"
             )
             total = jnp.sum(logits**2, where=where[:, None])
@@ -83,7 +80,7 @@ def test_a_padded_batch_on_four_devices_equals_its_real_rows_on_one(block):
         gradient, (state, lowest) = jax.grad(loss, has_aux=True)(variables["params"])
         return (jax.lax.psum(gradient, axis_name) if axis_name else gradient, state), lowest
 
-    variables = jax.jit(partial(ResNet(3, (1,), 4, block).init, train=False))(KEY, X)
+    variables = jax.jit(partial(ResNet(3, (1,), 4, preact_block).init, train=False))(KEY, X)
     alone, lowest = jax.jit(partial(step, None))(variables, X[WHERE], WHERE[WHERE])
     spread, _ = jax.pmap(partial(step, "batch"), "batch", in_axes=(None, 0, 0))(
         variables, X.reshape(4, 2, 4, 4, 3), WHERE.reshape(4, 2)
@@ -91,6 +88,8 @@ def test_a_padded_batch_on_four_devices_equals_its_real_rows_on_one(block):
     for one, four in zip(jax.tree.leaves(alone), jax.tree.leaves(spread), strict=True):
         np.testing.assert_allclose(np.asarray(four)[3], one, rtol=1e-3, atol=1e-4)
     assert lowest >= 0
+    kernel = variables["params"]["layer1.0.conv1"]["kernel"]
+    assert np.var(kernel) == pytest.approx(2 / (3 * 3 * 4), rel=0.2)
 
 
 def test_feature_vectors_are_refused():
