@@ -32,7 +32,7 @@ def shrink_to_invertible(
 
 
 def stages(
-    problem: Problem, *, warmup: float = 0.3, estimator: str = "anchors", epsilon: float = 1e-3
+    problem: Problem, *, warmup: float = 0.3, estimator: str = "anchors", epsilon: float = 0.01
 ) -> Stages:
     """Warms up, estimates T unless it is given, and continues with the backward loss."""
     return corrected_stages(problem, "backward", jnp.asarray, warmup, estimator, epsilon)

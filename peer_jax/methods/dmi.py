@@ -9,14 +9,8 @@ import jax.numpy as jnp
 from peer_jax.methods.options import bind, require_range
 from peer_jax.methods.warmup import warm_up
 from peer_jax.models.interface import Output
+from peer_jax.theory import estimate_confusion
 from peer_jax.training.stage import Batch, Context, Problem, Stage, Stages
-
-
-def batch_joint(logits: jax.Array, labels: jax.Array, where: jax.Array) -> jax.Array:
-    """The joint distribution `[K, K]` of predicted class and label over the rows in `where`."""
-    observed = jax.nn.one_hot(labels, logits.shape[-1]) * where[:, None]
-    predicted = jax.nn.softmax(logits.astype(jnp.float32))
-    return jnp.matmul(predicted.T, observed, precision="highest") / jnp.maximum(where.sum(), 1)
 
 
 def dmi_loss(joint: jax.Array, *, floor: float = 0.01) -> jax.Array:
@@ -34,24 +28,30 @@ def stages(
     problem: Problem,
     *,
     warmup: float = 0.3,
-    memory: float = 0.9,
+    window: int = 100,
     floor: float = 0.01,
-    learning_rate_scale: float = 1.0,
+    learning_rate_scale: float = 0.3,
 ) -> Stages:
     """Warms up, since the determinant is blind to permuted outputs, then maximises it.
 
     One batch gives a poor estimate of a K x K table, so the gradient is taken at a running mean
-    of the joint that keeps `memory` of its past each step. `memory=0` is the paper's loss.
+    of the joint over `window` steps, or one epoch if that is less. `window=1` is the paper's loss.
     """
-    require_range("memory", memory, 0, 1, open_high=True)
+    require_range("window", window, 1)
     require_range("floor", floor, 1e-3)
     require_range("learning_rate_scale", learning_rate_scale, 0)
     warm = yield from warm_up(warmup)
+    window = min(window, problem.steps_per_epoch)
+    running = jnp.zeros((problem.num_classes, problem.num_classes))
+    if warm is not None:
+        # Starting from all the rows keeps the warm-up's naming of weakly separated classes.
+        joint = estimate_confusion(warm.probabilities(), problem.labels, problem.num_classes)
+        running = joint * problem.batch_size * window
     yield Stage(
         "dmi",
-        bind(_loss, memory=memory, floor=floor),
+        bind(_loss, memory=1 - 1 / window, floor=floor),
         share=1 - warmup,
-        state=jnp.zeros((problem.num_classes, problem.num_classes)),
+        state=running,
         start=warm,
         learning_rate_scale=learning_rate_scale,
     )
@@ -60,7 +60,8 @@ def stages(
 def _loss(
     output: Output, batch: Batch, context: Context, *, memory: float, floor: float
 ) -> tuple[jax.Array, jax.Array]:
-    joint = batch_joint(output.logits, batch.y, batch.where)
+    probabilities = jax.nn.softmax(output.logits)
+    joint = estimate_confusion(probabilities, batch.y, len(context.state), where=batch.where)
     constant = jax.lax.stop_gradient(joint)
     running = memory * context.state + batch.where.sum() * constant
     mean = running / jnp.maximum(running.sum(), 1)

@@ -27,7 +27,7 @@ def stages(
     warmup: float = 0.3,
     estimator: str = "anchors",
     gamma: float = 1.0,
-    epsilon: float = 1e-3,
+    epsilon: float = 0.01,
 ) -> Stages:
     """Backward correction, with gradient ascent of weight `gamma` on negative losses."""
     require_range("gamma", gamma, 0, 1)

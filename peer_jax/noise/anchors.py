@@ -5,9 +5,10 @@ from numpy.typing import ArrayLike
 
 from peer_jax.noise.transition import count_transition, normalize_rows
 
-# The stretch of a class's ranking that supplies its anchors, as shares of the class's size. For
-# ten equal classes it is centred on the 97th percentile of all rows.
-_BAND = (0.1, 0.5)
+# A class's top rows are the ones that a network overfits. Its anchors skip 5% of the class, or 20
+# rows of a small one, and span the next 30%. For ten large equal classes that is the stretch from
+# the 99.5th to the 96.5th percentile of all rows.
+_SKIPPED_SHARE, _SKIPPED_ROWS, _BAND = 0.05, 20, 0.3
 
 
 def anchor_rows(probabilities: ArrayLike, *, percentile: float | None = None) -> list[np.ndarray]:
@@ -24,7 +25,8 @@ def anchor_rows(probabilities: ArrayLike, *, percentile: float | None = None) ->
         predicted = np.bincount(probabilities.argmax(axis=1), minlength=num_classes)
         total = probabilities.sum(axis=0)
         sizes = np.minimum(total, np.maximum(predicted, total / 4))
-        starts, stops = ((share * sizes).astype(int) for share in _BAND)
+        skipped = np.clip(_SKIPPED_ROWS, _SKIPPED_SHARE * sizes, _BAND * sizes)
+        starts, stops = skipped.astype(int), (skipped + _BAND * sizes).astype(int)
     elif 0 <= percentile <= 100:
         starts = stops = np.full(num_classes, round((1 - percentile / 100) * (size - 1)))
     else:
