@@ -24,6 +24,11 @@ from peer_jax.models import batch_norm, pretrained, resnet
 
 MAX_SIZE = 1024
 _CHUNK = 256  # Photos decoded at a time, and the most work that an interruption loses.
+# Read on import, since the files may be upgraded while the old code is still running.
+_CODE = [
+    hashlib.sha256(Path(inspect.getfile(module)).read_bytes()).hexdigest()
+    for module in (images, pretrained, resnet, batch_norm)
+]
 
 
 def typical_side(photos: Rows | list[Path]) -> int:
@@ -93,9 +98,8 @@ class Preparation:
 
     def _recipe(self, backbone: pretrained.Backbone) -> str:
         """A digest of everything but a photo's bytes on which its features depend."""
-        code = [inspect.getsource(module) for module in (images, pretrained, resnet, batch_norm)]
         weights = (self.settings["weights_sha256"], backbone.mean, backbone.std)
-        parts = [self.size, weights, code, PIL.__version__, jax.default_backend()]
+        parts = [self.size, weights, _CODE, PIL.__version__, jax.default_backend()]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
     def _features(
@@ -106,6 +110,7 @@ class Preparation:
             ThreadPoolExecutor(4) as pool,
             tqdm(total=len(photos), desc="Photos", unit="", leave=False, disable=None) as bar,
         ):
+            database.execute("PRAGMA page_size = 32768")  # A default page fits just one row.
             database.execute("CREATE TABLE IF NOT EXISTS features (photo BLOB PRIMARY KEY, x BLOB)")
             known = {digest for (digest,) in database.execute("SELECT photo FROM features")}
 
