@@ -1,5 +1,6 @@
 """Decoding image files, one at a time or as a lazy array."""
 
+import itertools
 import os
 import struct
 from collections.abc import Sequence
@@ -141,4 +142,9 @@ def load_images(
 ) -> np.ndarray | ImageFiles:
     """The decoded images if they take at most `MEMORY_LIMIT` bytes, and otherwise a lazy array."""
     images = ImageFiles(paths, size, channels=channels)
-    return images[:] if np.prod(images.shape) <= MEMORY_LIMIT else images
+    if np.prod(images.shape) <= MEMORY_LIMIT:
+        return images[:]
+    # Otherwise a missing test image would come to light only after all the training.
+    for path in itertools.filterfalse(os.path.exists, images.paths):
+        raise ValueError(f"The image {path} does not exist.")
+    return images

@@ -28,7 +28,7 @@ def read_arrays(
 ) -> dict[str, np.ndarray]:
     """The named arrays. Nothing is unpickled."""
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             names = archive.files
             arrays = {name: archive[name] for name in {*required, *optional} & set(names)}
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:

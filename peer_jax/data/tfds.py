@@ -85,7 +85,7 @@ def _choose_features(builder: Any, labels: str) -> tuple[str, str]:
 
     features = builder.info.features
     inputs, default = (builder.info.supervised_keys or ("image", "label"))[:2]
-    feature = features[inputs] if isinstance(inputs, str) and inputs in features else None
+    feature: Any = features[inputs] if isinstance(inputs, str) and inputs in features else None
     is_array = type(feature) in (tfds.features.Tensor, tfds.features.Image) and (
         feature.np_dtype != np.str_ and feature.np_dtype != np.object_ and None not in feature.shape
     )
@@ -160,7 +160,7 @@ def _decode_split(builder: Any, split: str, inputs: str, size: Size | None, fold
         records = tfds.as_numpy(builder.as_dataset(split, decoders=decoders))
     else:
         records = builder.as_data_source(split, decoders=decoders)
-    labels: dict[str, list[int]] = {key: [] for key in _class_features(builder)}
+    labels: dict[str, Any] = {key: [] for key in _class_features(builder)}
 
     def rows() -> Iterator[np.ndarray]:
         for record in records:

@@ -116,7 +116,8 @@ def _extract(
 ) -> jax.Array:
     x = (images / 255 - statistics[0]) / statistics[1]
     x = jax.image.resize(x, (len(x), *size, 3), "cubic")
-    return module.apply(variables, x, train=False)[1]
+    outputs: Any = module.apply(variables, x, train=False)
+    return outputs[1]
 
 
 def _fetch(source: str, name: str) -> Path:

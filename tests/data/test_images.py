@@ -133,6 +133,9 @@ def test_only_sets_over_the_memory_limit_are_lazy(files, monkeypatch):
     monkeypatch.setattr(images, "MEMORY_LIMIT", pixels.nbytes)
     assert isinstance(load_images(paths, (4, 6)), np.ndarray)
     assert isinstance(load_images(paths, (5, 6)), ImageFiles)
+    paths[7].unlink()
+    with pytest.raises(ValueError, match="7.png does not exist"):
+        load_images(paths, (5, 6))
 
 
 def test_only_small_images_of_one_size_keep_it(files):
