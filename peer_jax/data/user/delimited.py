@@ -81,7 +81,9 @@ def _split(path: Path, options: ReadOptions) -> pa.Table:
                 null_padding=True,
                 parallel=False,
             )
-            return lines.limit(LIMITS["rows"] + _TITLE_LINES + 1).to_arrow_reader(50_000).read_all()
+            reader = lines.limit(LIMITS["rows"] + _TITLE_LINES + 1).to_arrow_reader(20_000)
+            # DuckDB's batches are freed only whole. Copies can go a column at a time.
+            return pa.Table.from_batches((pa.concat_batches([b]) for b in reader), reader.schema)
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             found = re.findall(r"on (Line: \d+)|(Expected Number.*)", str(error))
             cause = "; ".join(map("".join, found)) or "no separator fits"

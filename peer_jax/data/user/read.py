@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pyarrow as pa
+
 from peer_jax.data.idx import is_idx_folder
 from peer_jax.data.user.arrays import read_archive, read_named
 from peer_jax.data.user.inputs import Inputs, Layout
@@ -45,7 +47,9 @@ def read_training(source: str, options: ReadOptions, notes: list[str]) -> Inputs
     """Reads labelled data and decides how it becomes inputs. Remarks are added to `notes`."""
     form = _form(source)
     if form == "table":
-        return read_training_table(Path(source), options, notes)
+        inputs = read_training_table(Path(source), options, notes)
+        pa.default_memory_pool().release_unused()  # Training needs the room that the table took.
+        return inputs
     flags = _TABLE_FLAGS + {"photos": ("label", "id", "confidence")}.get(form, ())
     if given := [flag for flag in flags if getattr(options, flag)]:
         raise ValueError(f"--{given[0]} names a column, but {source} is not a table.")
