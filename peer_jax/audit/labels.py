@@ -1,14 +1,37 @@
 """Which labels are wrong, and how."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from peer_jax.audit.calibration import Calibration, clean_probabilities
+from peer_jax.audit.calibration import Calibration, clean_logits, normalise, sharpen
+from peer_jax.audit.evidence import Evidence, weigh_evidence
+from peer_jax.audit.inputs import checked_prior, checked_probabilities, fitting_rows
+from peer_jax.audit.likelihood import NoiseModel, fit_noise
+from peer_jax.audit.look_alikes import allow_for_look_alikes
+from peer_jax.noise.transition import normalize_rows, validate_labels
+
+_BLOCK_VALUES = 2**20
 
 
 class Audit(NamedTuple):
-    """What held-out predictions say about a set of labels."""
+    """What held-out predictions say about a set of labels. Per-row arrays are in input order.
+
+    Attributes:
+      given: the labels.
+      suggested: the likeliest true class of a flagged row, and the given label of any other.
+      confidence: the probability that `suggested` is right.
+      score: the probability that the given label is wrong.
+      is_issue: whether that probability is above a half.
+      transition: `T[i, j] = P(label j | true class i)`.
+      class_prior: the frequencies of the true classes.
+      learnt: false if the predictions say nothing about the labels. The labels then stand: scores
+        are 0 and T is the identity, for want of evidence rather than as a finding.
+      noise_rate: the expected share of wrong labels.
+      agreement: the calibrated predictions' accuracy against the given labels.
+      calibration: for `clean_probabilities`, on the same model's predictions for new rows.
+    """
 
     given: np.ndarray
     suggested: np.ndarray
@@ -23,31 +46,103 @@ class Audit(NamedTuple):
     calibration: Calibration
 
 
+class Verdict(NamedTuple):
+    """The noise model that an audit is written from, and the assumptions that it took."""
+
+    model: NoiseModel
+    evidence: Evidence
+    sharpness: float
+    assumed_balanced: bool
+
+
 def audit_labels(
-    labels: np.ndarray, probabilities: np.ndarray, *, class_prior: Any = None
+    labels: ArrayLike, probabilities: ArrayLike, *, class_prior: ArrayLike | None = None
 ) -> Audit:
-    """Audits labels, taking the most confident rows of each class as pure."""
-    labels, probabilities = np.asarray(labels), np.asarray(probabilities, np.float64)
-    rows, classes = probabilities.shape
-    anchors = np.argsort(-probabilities, axis=0)[: max(1, rows // (3 * classes))]
-    calibration = Calibration(np.linalg.pinv(probabilities[anchors].mean(axis=0)))
-    clean = clean_probabilities(calibration, probabilities)
-    counts = np.eye(classes)[labels[anchors]].sum(axis=0) + np.eye(classes)
-    transition = counts / counts.sum(axis=1, keepdims=True)
-    posterior = clean * transition.T[labels]
-    posterior /= posterior.sum(axis=1, keepdims=True)
-    score = 1 - posterior[np.arange(rows), labels]
-    agreement = float(np.mean(probabilities.argmax(axis=1) == labels))
+    """Estimates the label noise, and each label's chance of being wrong.
+
+    Every true class is assumed to have a nearly pure region, so a label whose frequency levels off
+    below 1 is being flipped.
+
+    Args:
+      labels: `[N]` class indices.
+      probabilities: `[N, K]`, each row from a model that did not train on it. The model may predict
+        the noisy labels or the clean classes, and need not be calibrated.
+      class_prior: "balanced", or the `K` frequencies of the true classes, if known.
+
+    >>> truth = np.repeat([0, 1], 100)
+    >>> labels = np.where(np.arange(200) % 50 == 7, 1 - truth, truth)
+    >>> audit = audit_labels(labels, np.array([[0.8, 0.2], [0.2, 0.8]])[truth])
+    >>> np.flatnonzero(audit.is_issue).tolist()
+    [7, 57, 107, 157]
+    """
+    held_out = checked_probabilities(probabilities, np.shape(labels))
+    given = validate_labels(labels, len(held_out)).astype(np.intp)
+    prior = checked_prior(class_prior, len(held_out))
+    rows = fitting_rows(*held_out.shape)
+    sample = given[rows], np.ascontiguousarray(held_out[:, rows])
+    evidence = weigh_evidence(*sample)
+    verdict = judge(*sample, evidence, fit_noise(*sample, evidence, prior), prior)
+    return write_audit(given, held_out, verdict)
+
+
+def judge(
+    labels: np.ndarray,
+    probabilities: np.ndarray,
+    evidence: Evidence,
+    model: NoiseModel,
+    class_prior: np.ndarray | None,
+) -> Verdict:
+    """Takes the likelihood's model, refitted with balanced classes if the noise calls for that."""
+    sharpness, balanced = allow_for_look_alikes(model, probabilities)
+    balanced = balanced and class_prior is None
+    if balanced:
+        uniform = checked_prior("balanced", len(probabilities))
+        model = fit_noise(labels, probabilities, evidence, uniform)
+    return Verdict(model, evidence, sharpness, balanced)
+
+
+def write_audit(labels: np.ndarray, probabilities: np.ndarray, verdict: Verdict) -> Audit:
+    """Applies Bayes' rule to every row of `probabilities`, `[K, N]`."""
+    classes, count = probabilities.shape
+    calibration, transition, _ = verdict.model
+    if verdict.sharpness > 1:
+        rows = fitting_rows(classes, count)
+        sample = np.ascontiguousarray(probabilities[:, rows])
+        calibration = sharpen(calibration, sample, verdict.sharpness)
+        counts = _count(normalise(clean_logits(calibration, sample)), labels[rows])
+        transition = normalize_rows(counts * (transition > 0) + np.eye(classes))
+
+    joint, agreed = np.zeros((classes, classes)), 0
+    score, confidence, suggested = np.empty(count), np.empty(count), np.empty(count, np.intp)
+    size = max(1, _BLOCK_VALUES // classes)
+    for block in (slice(start, start + size) for start in range(0, count, size)):
+        given = labels[block]
+        clean = normalise(clean_logits(calibration, probabilities[:, block]))
+        agreed += np.count_nonzero(clean.argmax(axis=0) == given)
+        posterior = clean * transition[:, given]
+        posterior /= posterior.sum(axis=0)
+        joint += _count(posterior, given)
+        own = posterior[given, np.arange(len(given))]
+        posterior[given, np.arange(len(given))] = 0
+        score[block] = np.minimum(posterior.sum(axis=0), 1)
+        flagged = score[block] > 0.5
+        suggested[block] = np.where(flagged, posterior.argmax(axis=0), given)
+        confidence[block] = np.where(flagged, posterior.max(axis=0), own)
     return Audit(
-        labels,
-        posterior.argmax(axis=1),
-        posterior.max(axis=1),
-        score,
-        score > 0.5,
-        transition,
-        posterior.mean(axis=0),
-        bool(agreement > np.bincount(labels).max() / rows),
-        float(score.mean()),
-        agreement,
-        calibration,
+        given=labels,
+        suggested=suggested,
+        confidence=confidence,
+        score=score,
+        is_issue=score > 0.5,
+        transition=normalize_rows(joint),
+        class_prior=joint.sum(axis=1) / count,
+        learnt=bool(verdict.evidence.known.any()),
+        noise_rate=float(score.mean()),
+        agreement=float(agreed / count),
+        calibration=verdict.model.calibration,
     )
+
+
+def _count(weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The total weight that each class gives to each label, `[K, K]`."""
+    return np.array([np.bincount(labels, row, len(weights)) for row in weights])

@@ -1,0 +1,53 @@
+"""Checking what an audit is given."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+_FITTING_VALUES = 2**24
+_FITTING_ROWS = 150_000
+
+
+def checked_probabilities(probabilities: ArrayLike, label_shape: tuple[int, ...]) -> np.ndarray:
+    """Probabilities `[N, K]` as the float32 `[K, N]` that the audit works on."""
+    values = np.asarray(probabilities, np.float32)
+    if values.ndim != 2 or values.shape[:1] != label_shape or 0 in values.shape:
+        raise ValueError(
+            "An audit needs labels of shape (rows,) and probabilities of shape (rows, classes), "
+            f"with at least one row; got {label_shape} and {values.shape}."
+        )
+    # Negated, so that NaN fails too. The tolerance admits bfloat16 and rounded files.
+    invalid = ~((values.min(axis=1) >= 0) & (np.abs(values.sum(axis=1) - 1) < 0.05))
+    if invalid.any():
+        raise ValueError(
+            "Each row of probabilities must be non-negative and sum to 1, but row "
+            f"{invalid.argmax()} does not. Apply softmax to logits first."
+        )
+    return values.T
+
+
+def checked_prior(class_prior: ArrayLike | None, classes: int) -> np.ndarray | None:
+    """The class prior as frequencies that sum to 1, or None if there is none.
+
+    >>> checked_prior([30, 10], 2).tolist(), checked_prior("balanced", 2).tolist()
+    ([0.75, 0.25], [0.5, 0.5])
+    """
+    if class_prior is None:
+        return None
+    if isinstance(class_prior, str) and class_prior == "balanced":
+        return np.full(classes, 1 / classes)
+    shares = np.asarray(class_prior)
+    numbers = shares.dtype.kind in "iuf" and shares.shape == (classes,)
+    if not (numbers and np.isfinite(shares).all() and shares.min() > 0):
+        raise ValueError(
+            f"class_prior must be 'balanced' or {classes} positive frequencies, one for each class "
+            f"in order; got {class_prior!r}."
+        )
+    return shares / shares.sum(dtype=np.float64)
+
+
+def fitting_rows(classes: int, rows: int) -> slice | np.ndarray:
+    """The rows that the noise model is fitted on: all, or a fixed sample of a very large set."""
+    most = min(_FITTING_ROWS, max(_FITTING_VALUES // classes, 30 * classes))
+    if rows <= most:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

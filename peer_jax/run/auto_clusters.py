@@ -1,0 +1,115 @@
+"""Classes from the clusters of an embedding, when the labels are biased rather than flipped.
+
+Rules and hurried annotators send whole regions to a default label. Such labels are predictable, so
+the likelihood finds little noise in them. The inputs still cluster by true class, and this module
+fits that: Gaussian classes with one covariance, whose labels pass through T.
+
+Clusters need not be classes, so they are believed only on a coincidence: started from lopsided
+labels, they settle on classes of much more equal size.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from peer_jax.audit.calibration import normalise
+from peer_jax.run.auto_folds import Folds
+
+_MOST_ROWS = 10_000
+_ROUNDS = 25
+_LEAST_IMBALANCE = 0.015  # KL divergence from equal classes, in nats.
+_IMBALANCE_LEFT = 0.6
+_LEAST_CONFIDENCE = 0.93
+
+
+class Clusters(NamedTuple):
+    weights: np.ndarray  # [K, columns + 1], the bias last.
+    shares: np.ndarray
+    confidence: float
+
+
+def is_embedding(x: np.ndarray, classes: int) -> bool:
+    """Whether inputs are wide and continuous. Clusters would latch on to a category's levels."""
+    if not (3 <= classes <= 64 and x.shape[1] >= 32 and len(x) >= 100 * classes):
+        return False
+    levels = 1 + np.count_nonzero(np.diff(np.sort(x[:1000], axis=0), axis=0), axis=0)
+    varying = levels[levels > 1]
+    return len(varying) >= 32 and bool(np.mean(varying < 16) < 0.02)
+
+
+def fit_clusters(
+    folds: Folds, columns: int, shares: np.ndarray, doubt: float, class_prior: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each fold's weights and the class prior, or None if the clusters are not to be believed.
+
+    Args:
+      folds: the training rows, whose first `columns` features are linear in the inputs.
+      columns: see `folds`.
+      shares: the class prior according to the likelihood.
+      doubt: the share of rows that the likelihood's classifier expects to get wrong.
+      class_prior: the user's, if any.
+    """
+    if _imbalance(shares) < _LEAST_IMBALANCE:
+        return None
+    x, labels = folds.features[:_MOST_ROWS, :columns], folds.labels[:_MOST_ROWS]
+    mixture = _Mixture(x, labels, folds.classes)
+    found = mixture.fit(np.ones(len(x)), None)
+    moved = np.abs(found.shares - shares).sum() / 2
+    if (
+        _imbalance(found.shares) > _IMBALANCE_LEFT * _imbalance(shares)
+        or found.confidence < _LEAST_CONFIDENCE
+        or moved > 2 * doubt
+    ):
+        return None
+    if class_prior is None:
+        # Each class may move from the labels' share towards an equal one, and no further.
+        class_prior = np.median([shares, found.shares, np.full_like(shares, 1 / len(shares))], 0)
+        class_prior /= class_prior.sum()
+    weights = np.zeros_like(folds.origin)
+    for own, trains in zip(weights, folds.trains, strict=True):
+        fitted = mixture.fit(trains[:_MOST_ROWS], class_prior).weights
+        own[:, :columns], own[:, -1] = fitted[:, :-1], fitted[:, -1]
+    return weights, class_prior
+
+
+def _imbalance(shares: np.ndarray) -> float:
+    return float(shares @ np.log(shares * len(shares) + 1e-12))
+
+
+class _Mixture:
+    """Expectation-maximisation, as discriminant analysis of ridge scores."""
+
+    def __init__(self, x: np.ndarray, labels: np.ndarray, classes: int):
+        self.mean = x.mean(axis=0)
+        self.x = x - self.mean
+        self.labels, self.one_hot = labels, np.eye(classes, dtype=np.float32)[labels]
+        covariance = (self.x.T @ self.x).astype(np.float64) / len(x)
+        # Strong shrinkage: true classes lie along the broad directions, a rule's keywords need not.
+        ridge = np.trace(covariance) / len(covariance) * np.eye(len(covariance))
+        self.precision = np.linalg.inv(covariance + ridge).astype(np.float32)
+
+    def fit(self, labelled: np.ndarray, class_prior: np.ndarray | None) -> Clusters:
+        """Rows where `labelled` is 0 take part without their labels."""
+        rows, classes = self.one_hot.shape
+        seen = (self.one_hot * labelled[:, None]).astype(np.float32)
+        posterior = seen.T + np.outer(seen.sum(axis=0) / seen.sum(), 1 - labelled).astype("f4")
+        transition = 0.7 * np.eye(classes) + 0.3 / classes
+        for _ in range(_ROUNDS):
+            sizes = posterior.sum(axis=1, dtype=np.float64) + 1e-3
+            directions = (posterior[1:] @ self.x) @ self.precision / rows
+            scores = (self.x @ directions.T).T.astype(np.float64)
+            means = posterior @ scores.T / sizes[:, None]
+            within = (scores @ scores.T - means.T * sizes @ means) / rows
+            slopes = means @ np.linalg.pinv(within, hermitian=True)
+            bias = np.log(sizes / rows) - np.vecdot(slopes, means) / 2
+            logits = slopes @ scores
+            for _ in range(0 if class_prior is None else 5):
+                bias += 2 * np.log(class_prior / normalise(logits + bias[:, None]).mean(axis=1))
+            clean = normalise(logits + bias[:, None])
+            joint = clean * np.where(labelled[None, :] > 0, transition[:, self.labels], 1)
+            posterior = (joint / joint.sum(axis=0)).astype(np.float32)
+            counts = posterior @ seen + 1e-3
+            transition = counts / counts.sum(axis=1, keepdims=True)
+        weights = slopes @ directions
+        weights = np.column_stack([weights, bias - weights @ self.mean])
+        return Clusters(weights, sizes / sizes.sum(), float(clean.max(axis=0).mean()))
