@@ -20,7 +20,6 @@ class Evidence(NamedTuple):
     """The classes that the probabilities have learnt, and each one's purest rows.
 
     Attributes:
-      learnt: whether the probabilities predict the labels at all.
       known: `[K]`, labels that are told from the rest. No other label is ever doubted.
       distinct: `[K]`, known labels that are also told from their closest rival. Only these are
         assumed to have a pure region: two classes that look the same are not flipped by halves.
@@ -29,12 +28,15 @@ class Evidence(NamedTuple):
       anchor_labels: `[K, K]`, the label frequencies of each class's anchors.
     """
 
-    learnt: bool
     known: np.ndarray
     distinct: np.ndarray
     anchors: list[np.ndarray]
     mixing: np.ndarray
     anchor_labels: np.ndarray
+
+    @property
+    def learnt(self) -> bool:
+        return bool(self.known.any())
 
 
 def weigh_evidence(labels: np.ndarray, probabilities: np.ndarray) -> Evidence:
@@ -50,8 +52,8 @@ def weigh_evidence(labels: np.ndarray, probabilities: np.ndarray) -> Evidence:
     against_rest = np.array([_z_score(probabilities[k], labels == k) for k in range(classes)])
     # With two classes the two tests are one, hence the K - 1.
     pooled = against_rest.sum() * np.sqrt(classes - 1) / classes
-    learnt = bool(pooled > _POOLED_Z or against_rest.max() > -ndtri(_SINGLE_LEVEL / classes))
-    known = learnt & (against_rest > _CLASS_Z)
+    beyond_chance = pooled > _POOLED_Z or against_rest.max() > -ndtri(_SINGLE_LEVEL / classes)
+    known = beyond_chance & (against_rest > _CLASS_Z)
 
     unmixing = invert(mixing)
     carriers = np.where(counts[:, None] < _FEWEST_ROWS, -1, anchor_labels) - 3 * np.eye(classes)
@@ -61,11 +63,11 @@ def weigh_evidence(labels: np.ndarray, probabilities: np.ndarray) -> Evidence:
         pair = np.flatnonzero((labels == label) | (labels == rival))
         own, other = unmix(unmixing[[label, rival]], probabilities[:, pair])
         distinct[label] = _z_score(own - other, labels[pair] == label) > _CLASS_Z
-    return Evidence(learnt, known, distinct, anchors, mixing, anchor_labels)
+    return Evidence(known, distinct, anchors, mixing, anchor_labels)
 
 
 def invert(mixing: np.ndarray) -> np.ndarray:
-    """The matrix that sends each class's row of `mixing` to a one-hot vector, damped if singular."""
+    """The matrix that sends each class's row of `mixing` to a one-hot vector, if one does."""
     damped = mixing @ mixing.T + 1e-4 * np.eye(len(mixing))
     return np.linalg.solve(damped, mixing).astype(np.float32)
 

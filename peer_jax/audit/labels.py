@@ -9,7 +9,7 @@ from peer_jax.audit.calibration import Calibration, clean_logits, normalise, sha
 from peer_jax.audit.evidence import Evidence, weigh_evidence
 from peer_jax.audit.inputs import checked_prior, checked_probabilities, fitting_rows
 from peer_jax.audit.likelihood import NoiseModel, fit_noise
-from peer_jax.audit.look_alikes import allow_for_look_alikes
+from peer_jax.audit.look_alikes import look_alike_allowance
 from peer_jax.noise.transition import normalize_rows, validate_labels
 
 _BLOCK_VALUES = 2**20
@@ -47,12 +47,20 @@ class Audit(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """The noise model that an audit is written from, and the assumptions that it took."""
+    """The noise model that an audit is written from, and the assumptions that it took.
+
+    Attributes:
+      model: the fitted calibration and T.
+      learnt: see `Audit`.
+      allowance: how much of the model's doubt to lay on the labels. At 0 the audit is the
+        likelihood's. At 1 the logits are doubled, and T is counted from them.
+      assumed_balanced: whether the model was fitted with equal classes, unasked.
+    """
 
     model: NoiseModel
-    evidence: Evidence
-    sharpness: float
-    assumed_balanced: bool
+    learnt: bool
+    allowance: float = 0.0
+    assumed_balanced: bool = False
 
 
 def audit_labels(
@@ -92,39 +100,50 @@ def judge(
     model: NoiseModel,
     class_prior: np.ndarray | None,
 ) -> Verdict:
-    """Takes the likelihood's model, refitted with balanced classes if the noise calls for that."""
-    sharpness, balanced = allow_for_look_alikes(model, probabilities)
-    balanced = balanced and class_prior is None
-    if balanced:
-        uniform = checked_prior("balanced", len(probabilities))
-        model = fit_noise(labels, probabilities, evidence, uniform)
-    return Verdict(model, evidence, sharpness, balanced)
+    """Allows for look-alike noise, and takes the classes as balanced if the labels permit.
+
+    They permit it if moving half of the wrong labels would balance the classes, and either the
+    noise is of the look-alike kind or free class shares do not pay for their parameters.
+    """
+    classes = len(probabilities)
+    verdict = Verdict(model, evidence.learnt, look_alike_allowance(model, probabilities))
+    imbalance = np.abs(model.shares - 1 / classes).sum() / 2
+    if class_prior is None and imbalance < model.noise_rate / 2:
+        balanced = fit_noise(labels, probabilities, evidence, np.full(classes, 1 / classes))
+        if verdict.allowance or model.log_likelihood - balanced.log_likelihood < classes - 1:
+            return verdict._replace(model=balanced, assumed_balanced=True)
+    return verdict
 
 
 def write_audit(labels: np.ndarray, probabilities: np.ndarray, verdict: Verdict) -> Audit:
     """Applies Bayes' rule to every row of `probabilities`, `[K, N]`."""
     classes, count = probabilities.shape
-    calibration, transition, _ = verdict.model
-    if verdict.sharpness > 1:
+    model, learnt, allowance, _ = verdict
+    for_new_rows = calibration = model.calibration
+    transition = model.transition
+    if allowance:
         rows = fitting_rows(classes, count)
         sample = np.ascontiguousarray(probabilities[:, rows])
-        calibration = sharpen(calibration, sample, verdict.sharpness)
+        # A model errs on the same rows as annotators do, so its own doubt shrinks much less.
+        for_new_rows = sharpen(calibration, sample, 1 + min(allowance, 1) * model.noise_rate)
+        calibration = sharpen(calibration, sample, 1 + allowance)
         counts = _count(normalise(clean_logits(calibration, sample)), labels[rows])
-        transition = normalize_rows(counts * (transition > 0) + np.eye(classes))
+        counted = normalize_rows(counts * (transition > 0) + np.eye(classes))
+        transition = transition + min(allowance, 1) * (counted - transition)
 
     joint, agreed = np.zeros((classes, classes)), 0
     score, confidence, suggested = np.empty(count), np.empty(count), np.empty(count, np.intp)
     size = max(1, _BLOCK_VALUES // classes)
     for block in (slice(start, start + size) for start in range(0, count, size)):
         given = labels[block]
-        clean = normalise(clean_logits(calibration, probabilities[:, block]))
+        clean = normalise(clean_logits(calibration, probabilities[:, block]).astype(np.float64))
         agreed += np.count_nonzero(clean.argmax(axis=0) == given)
         posterior = clean * transition[:, given]
         posterior /= posterior.sum(axis=0)
         joint += _count(posterior, given)
         own = posterior[given, np.arange(len(given))]
         posterior[given, np.arange(len(given))] = 0
-        score[block] = np.minimum(posterior.sum(axis=0), 1)
+        score[block] = posterior.sum(axis=0) / (posterior.sum(axis=0) + own)
         flagged = score[block] > 0.5
         suggested[block] = np.where(flagged, posterior.argmax(axis=0), given)
         confidence[block] = np.where(flagged, posterior.max(axis=0), own)
@@ -136,10 +155,10 @@ def write_audit(labels: np.ndarray, probabilities: np.ndarray, verdict: Verdict)
         is_issue=score > 0.5,
         transition=normalize_rows(joint),
         class_prior=joint.sum(axis=1) / count,
-        learnt=bool(verdict.evidence.known.any()),
+        learnt=learnt,
         noise_rate=float(score.mean()),
         agreement=float(agreed / count),
-        calibration=verdict.model.calibration,
+        calibration=for_new_rows,
     )
 
 

@@ -30,7 +30,14 @@ _PRIOR_STRENGTH = 3.0
 class NoiseModel(NamedTuple):
     calibration: Calibration
     transition: np.ndarray
+    shares: np.ndarray  # The mean probability of each clean class.
     log_likelihood: float  # Of all the labels together.
+    agreement: float  # The share of labels that are their row's likeliest clean class.
+    doubt: float  # The share of rows whose likeliest clean class is expected to be wrong.
+
+    @property
+    def noise_rate(self) -> float:
+        return float(self.shares @ (1 - np.diag(self.transition)))
 
 
 def fit_noise(
@@ -42,7 +49,7 @@ def fit_noise(
     """The most probable calibration and T. With no evidence, the model and the labels stand."""
     classes = len(probabilities)
     calibration, transition = unchanged(classes), np.eye(classes)
-    if evidence.known.any():
+    if evidence.learnt:
         objective = _Objective(labels, probabilities, evidence, class_prior)
         # The likelihood of a small set is flat and cheap, so it gets more iterations.
         iterations = int(np.clip(1e7 / probabilities.size, 35, 100))
@@ -51,7 +58,14 @@ def fit_noise(
         calibration, transition = objective.model(best.x)
     clean = normalise(clean_logits(calibration, probabilities))
     likelihoods = np.einsum("kn,nk->n", clean, transition.T.astype(np.float32)[labels])
-    return NoiseModel(calibration, transition, float(np.log(likelihoods).sum(dtype=np.float64)))
+    return NoiseModel(
+        calibration,
+        transition,
+        shares=clean.mean(axis=1, dtype=np.float64),
+        log_likelihood=float(np.log(likelihoods).sum(dtype=np.float64)),
+        agreement=float(np.mean(clean.argmax(axis=0) == labels)),
+        doubt=1 - float(clean.max(axis=0).mean()),
+    )
 
 
 class _Cells:

@@ -10,29 +10,23 @@ import numpy as np
 from peer_jax.audit.calibration import clean_logits, normalise
 from peer_jax.audit.likelihood import NoiseModel
 
-_SIGNIFICANT_Z = 2.5
-_MOST_SHARPNESS = 2.0
-_FULL_RATE = 0.06  # Sharpness grows with the noise up to here, so clean labels are left alone.
+_SIGNIFICANT_Z = 2.0
+_LEAST_SHARE = 0.2  # Of the wrong labels. The model's own errors explain less than this.
+_FULL_RATE = 0.06  # The allowance grows with the noise up to here, so clean labels are left alone.
 
 
-def allow_for_look_alikes(model: NoiseModel, probabilities: np.ndarray) -> tuple[float, bool]:
-    """How much to sharpen the audit (1 for not at all), and whether to take classes as balanced.
-
-    They are taken as balanced if moving half of the wrong labels would make them so.
-    """
+def look_alike_allowance(model: NoiseModel, probabilities: np.ndarray) -> float:
+    """From 0, for noise that ignores which classes overlap, to 1 for much noise that follows it."""
     clean = normalise(clean_logits(model.calibration, probabilities))
-    shares = clean.mean(axis=1, dtype=np.float64)
-    classes = len(shares)
-    others = ~np.eye(classes, dtype=bool)
+    others = ~np.eye(len(clean), dtype=bool)
     # Dividing by class sizes keeps two large classes from seeming both confused and alike.
-    chance = np.sqrt(np.outer(shares, shares))
+    chance = np.sqrt(np.outer(model.shares, model.shares))
     overlap = ((clean @ clean.T) / chance)[others]
-    flips = (shares[:, None] * model.transition / chance)[others]
-    if min(overlap.std(), flips.std()) < 1e-9:
-        return 1.0, False
-    if np.corrcoef(overlap, flips)[0, 1] * np.sqrt(len(flips)) < _SIGNIFICANT_Z:
-        return 1.0, False
-    rate = 1 - shares @ np.diag(model.transition)
-    imbalance = np.abs(shares - 1 / classes).sum() / 2
-    sharpness = 1 + (_MOST_SHARPNESS - 1) * min(1.0, rate / _FULL_RATE)
-    return float(sharpness), bool(imbalance < rate / 2)
+    flips = (model.shares[:, None] * model.transition / chance)[others]
+    if len(clean) < 3 or min(overlap.std(), flips.std()) < 1e-9:
+        return 0.0
+    correlation = np.corrcoef(overlap, flips)[0, 1]
+    explained = correlation * flips.std() / overlap.std() * overlap.mean() / flips.mean()
+    if correlation * np.sqrt(len(flips)) < _SIGNIFICANT_Z or explained < _LEAST_SHARE:
+        return 0.0
+    return min(1.0, model.noise_rate / _FULL_RATE)

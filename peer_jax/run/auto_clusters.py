@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from peer_jax.audit.calibration import normalise
+from peer_jax.audit.likelihood import NoiseModel
 from peer_jax.run.auto_folds import Folds
 
 _MOST_ROWS = 10_000
@@ -20,12 +21,15 @@ _ROUNDS = 25
 _LEAST_IMBALANCE = 0.015  # KL divergence from equal classes, in nats.
 _IMBALANCE_LEFT = 0.6
 _LEAST_CONFIDENCE = 0.93
+_ONE_WAY = 0.4  # Mere overlap moves as many rows into a class as out of it.
+_RARE = 0.25  # Of an equal share.
 
 
 class Clusters(NamedTuple):
     weights: np.ndarray  # [K, columns + 1], the bias last.
     shares: np.ndarray
     confidence: float
+    noise_rate: float
 
 
 def is_embedding(x: np.ndarray, classes: int) -> bool:
@@ -38,33 +42,30 @@ def is_embedding(x: np.ndarray, classes: int) -> bool:
 
 
 def fit_clusters(
-    folds: Folds, columns: int, shares: np.ndarray, doubt: float, class_prior: np.ndarray | None
+    folds: Folds, columns: int, model: NoiseModel, class_prior: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Each fold's weights and the class prior, or None if the clusters are not to be believed.
 
-    Args:
-      folds: the training rows, whose first `columns` features are linear in the inputs.
-      columns: see `folds`.
-      shares: the class prior according to the likelihood.
-      doubt: the share of rows that the likelihood's classifier expects to get wrong.
-      class_prior: the user's, if any.
+    The first `columns` features must be linear in the inputs. `model` is the likelihood's account
+    of the labels, fitted without `class_prior`.
     """
-    if _imbalance(shares) < _LEAST_IMBALANCE:
+    if _imbalance(model.shares) < _LEAST_IMBALANCE:
         return None
     x, labels = folds.features[:_MOST_ROWS, :columns], folds.labels[:_MOST_ROWS]
     mixture = _Mixture(x, labels, folds.classes)
     found = mixture.fit(np.ones(len(x)), None)
-    moved = np.abs(found.shares - shares).sum() / 2
-    if (
-        _imbalance(found.shares) > _IMBALANCE_LEFT * _imbalance(shares)
-        or found.confidence < _LEAST_CONFIDENCE
-        or moved > 2 * doubt
-    ):
+    moved = np.abs(found.shares - model.shares).sum() / 2
+    believed = (
+        _imbalance(found.shares) < _IMBALANCE_LEFT * _imbalance(model.shares)
+        and found.confidence > _LEAST_CONFIDENCE
+        # Labels that the inputs predict without doubt are not overruled.
+        and _ONE_WAY * found.noise_rate < moved < 2 * model.doubt
+    )
+    if not believed:
         return None
     if class_prior is None:
-        # Each class may move from the labels' share towards an equal one, and no further.
-        class_prior = np.median([shares, found.shares, np.full_like(shares, 1 / len(shares))], 0)
-        class_prior /= class_prior.sum()
+        rare = np.maximum(model.shares, found.shares) < _RARE / folds.classes
+        class_prior = np.where(rare, found.shares, found.shares[~rare].mean())
     weights = np.zeros_like(folds.origin)
     for own, trains in zip(weights, folds.trains, strict=True):
         fitted = mixture.fit(trains[:_MOST_ROWS], class_prior).weights
@@ -112,4 +113,5 @@ class _Mixture:
             transition = counts / counts.sum(axis=1, keepdims=True)
         weights = slopes @ directions
         weights = np.column_stack([weights, bias - weights @ self.mean])
-        return Clusters(weights, sizes / sizes.sum(), float(clean.max(axis=0).mean()))
+        shares = sizes / sizes.sum()
+        return Clusters(weights, shares, clean.max(axis=0).mean(), 1 - shares @ np.diag(transition))

@@ -34,7 +34,7 @@ class Folds:
         self.fold = np.empty(rows, np.intp)
         self.fold[np.argsort(labels, kind="stable")] = np.arange(rows) % self.count
         self.trains = (self.fold[None, :] != np.arange(self.count)[:, None]).astype(np.float32)
-        self.features = np.ones((rows, width(basis) + 1), np.float32)
+        self.features = np.empty((rows, width(basis) + 1), np.float32)
         self._width = self.features.shape[1] + 4 * self.count * classes
 
         # Any shift near the mean keeps the bias independent of the weights.
@@ -43,7 +43,7 @@ class Folds:
         def fill(block: slice) -> np.ndarray:
             centred = expand(basis, x[block])
             centred -= self.centre
-            self.features[block, :-1] = centred
+            self.features[block, :-1], self.features[block, -1] = centred, 1
             return centred.T @ centred
 
         gram = sum(map_blocks(fill, rows, self.features.shape[1]))
@@ -55,8 +55,8 @@ class Folds:
         self.origin[..., -1] += np.log((np.bincount(labels, minlength=classes) + 0.5) / rows)[None]
 
     def logits(self, weights: np.ndarray, block: slice) -> np.ndarray:
-        flat = self.features[block] @ weights.reshape(-1, weights.shape[-1]).T
-        return np.ascontiguousarray(flat.T).reshape(self.count, self.classes, -1)
+        flat = weights.reshape(-1, weights.shape[-1]) @ self.features[block].T
+        return flat.reshape(self.count, self.classes, -1)
 
     def held_out(self, weights: np.ndarray) -> np.ndarray:
         """Probabilities `[K, N]`, each row's from the model that did not train on it."""
@@ -160,8 +160,21 @@ class Folds:
                 gradient += slopes
             return loss, ((rotate(gradient) + penalties * rotated) * scale).ravel()
 
-        first = (rotate(start - self.origin) / scale).ravel()
-        options = {"maxiter": steps, "maxcor": 6}
-        return weights_at(
-            minimize(objective, first, jac=True, method="L-BFGS-B", options=options).x
-        )
+        return weights_at(_descend(objective, (rotate(start - self.origin) / scale).ravel(), steps))
+
+
+def _descend(
+    objective: Callable[[np.ndarray], tuple[float, np.ndarray]], start: np.ndarray, steps: int
+) -> np.ndarray:
+    """L-BFGS for an objective whose curvature is about 1."""
+    loss, gradient = objective(start)
+    # SciPy's first step has length 1, and each correction to that costs a pass over the data.
+    unit = 0.5 * float(np.linalg.norm(gradient))
+
+    def in_units(move: np.ndarray) -> tuple[float, np.ndarray]:
+        value, slopes = objective(start + unit * move) if move.any() else (loss, gradient)
+        return value, unit * slopes
+
+    options = {"maxiter": steps, "maxcor": 6, "ftol": 1e-6}
+    best = minimize(in_units, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options)
+    return start + unit * best.x

@@ -1,0 +1,127 @@
+"""The rounds of `auto`: refit the classifier, then the noise on its held-out predictions."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from peer_jax.audit.calibration import clean_logits, normalise
+from peer_jax.audit.evidence import Evidence, weigh_evidence
+from peer_jax.audit.inputs import fitting_rows
+from peer_jax.audit.likelihood import NoiseModel, fit_noise
+from peer_jax.run.auto_clusters import fit_clusters
+from peer_jax.run.auto_folds import Folds
+
+# Multiples of the penalty that the search chose. The first model is very smooth, because a
+# flexible one would bury a faint difference between two heavily flipped classes in their noise.
+_FIRST, _UNMIXED, _PATH = 128, 8, (4, 1, 1 / 4, 1 / 16, 1 / 64)
+_POLISHING_ROUNDS = 3
+_SLACK = 0.5  # Nats of held-out likelihood that are no reason to stop or to go on.
+_NEGLIGIBLE_NOISE = 0.01
+# With this many feature values a round takes a second, and must gain this many nats a row.
+_LARGE, _WORTH_ANOTHER = 2e7, 0.006
+
+
+class Recipe(NamedTuple):
+    """Parts that can be switched off, to measure what each adds."""
+
+    kernel: bool = True
+    smooth_start: bool = True
+    forward_correction: bool = True
+    posterior_rounds: bool = True
+    assumptions: bool = True  # Look-alike noise, and balance where the labels permit it.
+    clusters: bool = True
+
+
+class Round(NamedTuple):
+    weights: np.ndarray
+    held_out: np.ndarray
+    evidence: Evidence
+    model: NoiseModel
+
+
+class Rounds:
+    """Runs each kind of round on one set of folds, and keeps their history."""
+
+    def __init__(self, folds: Folds, prior: np.ndarray | None):
+        self.folds, self.prior = folds, prior
+        self.history: list[dict[str, Any]] = []
+        self.large = folds.features.size > _LARGE
+        self._rows = fitting_rows(folds.classes, len(folds.labels))
+        self._steps = 6 if self.large else 12
+
+    def sample(self, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The labels and probabilities that the noise is fitted on."""
+        return self.folds.labels[self._rows], np.ascontiguousarray(held_out[:, self._rows])
+
+    def plain(self, last: Round | None, penalty: float) -> Round:
+        start = self.folds.origin if last is None else last.weights
+        identity = np.eye(self.folds.classes)
+        weights = self.folds.fit_forward(start, penalty, self._steps, identity, None)
+        return self._assess("plain", weights, last, self.prior)
+
+    def forward(self, last: Round, penalty: float) -> Round:
+        clean = normalise(clean_logits(last.model.calibration, last.held_out))
+        transition = last.model.transition
+        weights = self.folds.fit_forward(last.weights, penalty, self._steps, transition, clean)
+        return self._assess("forward", weights, last, self.prior)
+
+    def posterior(self, last: Round, penalty: float) -> Round:
+        weights = self.folds.fit_posterior(last.weights, penalty, self._steps, last.model)
+        return self._assess("posterior", weights, last, self.prior)
+
+    def clusters(self, last: Round, columns: int) -> Round | None:
+        """None unless the clusters are to be believed over the labels."""
+        if not last.evidence.learnt:
+            return None
+        model = last.model
+        if self.prior is not None:  # It would hide the imbalance that the labels themselves show.
+            model = fit_noise(*self.sample(last.held_out), last.evidence)
+        found = fit_clusters(self.folds, columns, model, self.prior)
+        return None if found is None else self._assess("clusters", found[0], last, found[1])
+
+    def _assess(
+        self, stage: str, weights: np.ndarray, last: Round | None, prior: np.ndarray | None
+    ) -> Round:
+        held_out = self.folds.held_out(weights)
+        labels, sample = self.sample(held_out)
+        evidence = weigh_evidence(labels, sample)
+        if last is not None:  # A smoother model may have shown what this one blurs.
+            distinct = evidence.distinct | (last.evidence.distinct & evidence.known)
+            evidence = evidence._replace(distinct=distinct)
+        model = fit_noise(labels, sample, evidence, prior)
+        self.history.append(
+            {
+                "stage": stage,
+                "epoch": len(self.history) + 1,
+                "loss": -model.log_likelihood / len(labels),
+                "validation_accuracy": model.agreement,
+                "noise_rate": model.noise_rate,
+            }
+        )
+        return Round(weights, held_out, evidence, model)
+
+
+def alternate(rounds: Rounds, penalty: float, recipe: Recipe) -> Round:
+    """Refits with a falling penalty for as long as the held-out likelihood of the labels rises."""
+
+    def worth_relabelling(last: Round) -> bool:
+        return recipe.posterior_rounds and last.model.noise_rate > _NEGLIGIBLE_NOISE
+
+    best = rounds.plain(None, (_FIRST if recipe.smooth_start else 1) * penalty)
+    if worth_relabelling(best):
+        best = rounds.posterior(best, _UNMIXED * penalty)
+    kept = _PATH[0]
+    for step, multiple in enumerate(_PATH):
+        corrects = recipe.forward_correction and best.evidence.learnt
+        trial = (rounds.forward if corrects else rounds.plain)(best, multiple * penalty)
+        gain = trial.model.log_likelihood - best.model.log_likelihood if step else np.inf
+        if gain >= -_SLACK:
+            best, kept = trial, multiple
+        if gain < (_WORTH_ANOTHER * len(rounds.folds.labels) if rounds.large else -_SLACK):
+            break
+    for _ in range(_POLISHING_ROUNDS if worth_relabelling(best) and not rounds.large else 0):
+        trial = rounds.posterior(best, 2 * kept * penalty)
+        if trial.model.log_likelihood < best.model.log_likelihood + _SLACK:
+            break
+        best = trial
+    return best
