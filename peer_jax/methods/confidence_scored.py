@@ -48,8 +48,8 @@ def instance_transitions(
 ) -> jax.Array:
     """Each row's `T(x)`. Its label's diagonal entry is its own, and the others are class means."""
     is_label = jax.nn.one_hot(labels, len(destinations), dtype=bool)
-    diagonal = jnp.where(is_label, jnp.minimum(own_diagonal, 0.99)[:, None], mean_diagonal[None])
-    return from_diagonal(diagonal, destinations)
+    diagonal = jnp.where(is_label, own_diagonal[:, None], mean_diagonal[None])
+    return from_diagonal(jnp.minimum(diagonal, 0.99), destinations)
 
 
 def stages(problem: Problem, *, warmup: float = 0.3, hold: float = 0.3) -> Stages:

@@ -31,15 +31,15 @@ def sieve(logits: jax.Array, labels: jax.Array) -> jax.Array:
 
 
 def stages(
-    problem: Problem, *, beta: float | None = None, ramp: float = 0.4, sieve_from: float = 0.3
+    problem: Problem, *, beta: float | None = None, ramp: float = 0.1, sieve_from: float = 0.3
 ) -> Stages:
     """Raises the peer term's weight to `beta` over `ramp`, and sieves from `sieve_from` on.
 
-    The default `beta` is the paper's 2, lowered where a label is so frequent that the peer term
-    would take more than half its weight: to 1 for two equal classes.
+    The default `beta` is 3, lowered until `beta` times the commonest label's frequency is at most
+    0.35: to 0.7 for two equal classes.
     """
     if beta is None:
-        beta = min(2.0, 0.5 / float(problem.label_prior.max()))
+        beta = min(3.0, 0.35 / float(problem.label_prior.max()))
     require_range("beta", beta, 0)
     require_range("ramp", ramp, 0, 1)
     require_range("sieve_from", sieve_from, 0, 1)

@@ -38,8 +38,8 @@ def stages(
     problem: Problem,
     *,
     noise_rate: float | None = None,
-    warmup: float = 0.2,
-    ramp: float = 0.2,
+    warmup: float = 0.1,
+    ramp: float = 0.05,
     estimator: str = "anchors",
 ) -> Stages:
     """Warms up two networks, then drops up to `noise_rate` of each batch, estimated if missing."""

@@ -30,8 +30,8 @@ def stages(
     problem: Problem,
     *,
     noise_rate: float | None = None,
-    warmup: float = 0.2,
-    ramp: float = 0.2,
+    warmup: float = 0.1,
+    ramp: float = 0.05,
     plain: float = 0.3,
     estimator: str = "anchors",
 ) -> Stages:

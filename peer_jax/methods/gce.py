@@ -22,7 +22,7 @@ def gce_loss(
     return -jnp.expm1(-exponent * cross_entropy(logits, labels)) / exponent
 
 
-def stages(problem: Problem, *, exponent: float = 0.7, ramp: float = 0.2) -> Stages:
+def stages(problem: Problem, *, exponent: float = 0.7, ramp: float = 0.05) -> Stages:
     """Raises the exponent from 0 over `ramp`: from scratch it underfits when classes are many."""
     require_range("exponent", exponent, 0, 1)
     require_range("ramp", ramp, 0, 1)

@@ -141,7 +141,7 @@ def _hard_stage(warm: Warm, mask: jax.Array, share: float, travel: float) -> Sta
 def _adversarial_stage(
     key: jax.Array, warm: Warm, mask: jax.Array, share: float, weight: float, travel: float
 ) -> Stage:
-    generator, critic = _initial_networks(key, warm.transition)
+    generator, critic = initial_networks(key, warm.transition)
     return Stage(
         "masking",
         bind(_adversarial_loss, weight=weight),
@@ -156,7 +156,7 @@ def _adversarial_stage(
 
 
 @jax.jit
-def _initial_networks(key: jax.Array, transition: jax.Array) -> tuple[Layers, Critic]:
+def initial_networks(key: jax.Array, transition: jax.Array) -> tuple[Layers, Critic]:
     """A generator whose draws scatter round `transition`, and an untrained critic."""
     generator_key, critic_key = jax.random.split(key)
     generator = _layers(generator_key, (_NOISE_SIZE, 50, 50, transition.size))

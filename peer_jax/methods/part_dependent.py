@@ -14,7 +14,7 @@ import optax
 from peer_jax import noise
 from peer_jax.methods.options import require_range
 from peer_jax.methods.t_revision import fixed_then_revised, require_revision_options
-from peer_jax.methods.warmup import warm_up_and_estimate
+from peer_jax.methods.warmup import smoothed, warm_up_and_estimate
 from peer_jax.training.stage import Batch, Problem, Stages
 
 
@@ -102,7 +102,7 @@ def stages(
     probabilities = np.asarray(trained.probabilities())
     weights = np.asarray(part_weights(problem.key, trained.outputs().features, parts))
     anchors = noise.anchor_rows(probabilities)
-    matrices = fit_parts(weights, probabilities, anchors, centre, ridge=ridge)
+    matrices = smoothed(fit_parts(weights, probabilities, anchors, centre, ridge=ridge))
     class_weights = np.stack([weights[rows].mean(axis=0) for rows in anchors])
     reported = np.einsum("ip,pij->ij", class_weights, matrices)
     yield from fixed_then_revised(

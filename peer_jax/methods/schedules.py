@@ -23,7 +23,7 @@ def travelling_adam(travel: float) -> Callable[[int], optax.GradientTransformati
     """
 
     def build(steps: int) -> optax.GradientTransformation:
-        peak, rise = 2 * travel / max(steps, 100), max(steps // 5, 1)
+        peak, rise = min(2 * travel / max(steps, 100), 0.2), max(steps // 5, 1)
         rising = optax.linear_schedule(0, peak, rise)
         falling = optax.linear_schedule(peak, 0, max(steps - rise, 1))
         return optax.adam(optax.join_schedules([rising, falling], [rise]))

@@ -49,7 +49,7 @@ def initial_transition(problem: Problem) -> np.ndarray:
     return noise.symmetric_transition(size, min(0.5, 0.75 * (1 - 1 / size) - 0.125))
 
 
-def stages(problem: Problem, *, gamma: float = 0.1, travel: float = 10.0) -> Stages:
+def stages(problem: Problem, *, gamma: float = 0.1, travel: float = 80.0) -> Stages:
     """Learns the network and the logits of T together. `gamma=0` is the unregularised solution."""
     require_range("gamma", gamma, 0)
     require_range("travel", travel, 0)

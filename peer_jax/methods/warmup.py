@@ -1,7 +1,7 @@
 """The cross-entropy stage that many methods open with, and the T that they estimate from it."""
 
 from collections.abc import Callable, Generator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -47,19 +47,35 @@ def warm_up_and_estimate(
 ) -> Generator[Stage, Trained, Warm]:
     """Warms up, and returns the model with the user's T or else an estimate."""
     require_choice("estimator", estimator, ESTIMATORS)
+    if problem.transition is not None:
+        _require_possible_labels(problem.transition, problem.label_prior)
     trained = yield from warm_up(share, networks=networks)
     if problem.transition is not None:
         transition = noise.validate_transition(problem.transition, problem.num_classes)
     elif trained is None:
         raise ValueError("T is estimated from the warm-up. Set warmup above 0, or give a T.")
     else:
-        transition = ESTIMATORS[estimator](problem, trained)
+        transition = smoothed(ESTIMATORS[estimator](problem, trained))
     return Warm(trained, jnp.asarray(transition, jnp.float32))
+
+
+def smoothed(transition: Any) -> Any:
+    """Lifts an estimate's zeros, under which an observed label could have infinite loss."""
+    return (1 - 1e-6) * transition + 1e-6 / transition.shape[-1]
 
 
 def state_is_transition(params: PyTree, state: jax.Array) -> jax.Array:
     """`Stage.transition` for a stage whose whole state is T."""
     return state
+
+
+def _require_possible_labels(transition: np.ndarray, label_prior: np.ndarray) -> None:
+    impossible = np.flatnonzero(~np.any(transition, axis=0) & (label_prior > 0))
+    if impossible.size:
+        raise ValueError(
+            f"Label {impossible[0]} occurs in the data, but the given T never produces it: its "
+            "column needs an entry above 0."
+        )
 
 
 def _each_network(output: Output, batch: Batch, context: Context) -> tuple[jax.Array, PyTree]:

@@ -1,0 +1,10 @@
+"""DMI on Fashion-MNIST. docs/leaderboard.md has the results.
+
+python experiments/train.py --config=configs/methods/dmi.py --workdir=DIR
+"""
+
+from peer_jax.run.leaderboard import leaderboard_config
+
+
+def get_config():
+    return leaderboard_config("dmi", noise="pair:0.45")

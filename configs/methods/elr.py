@@ -1,0 +1,10 @@
+"""Early-learning regularisation on Fashion-MNIST. docs/leaderboard.md has the results.
+
+python experiments/train.py --config=configs/methods/elr.py --workdir=DIR
+"""
+
+from peer_jax.run.leaderboard import leaderboard_config
+
+
+def get_config():
+    return leaderboard_config("elr", noise="symmetric:0.5")

@@ -1,0 +1,10 @@
+"""Forward correction on Fashion-MNIST. docs/leaderboard.md has the results.
+
+python experiments/train.py --config=configs/methods/forward.py --workdir=DIR
+"""
+
+from peer_jax.run.leaderboard import leaderboard_config
+
+
+def get_config():
+    return leaderboard_config("forward", noise="pair:0.45")

@@ -1,0 +1,10 @@
+"""Manifold-regularised T(x) on Fashion-MNIST. docs/leaderboard.md has the results.
+
+python experiments/train.py --config=configs/methods/manifold.py --workdir=DIR
+"""
+
+from peer_jax.run.leaderboard import leaderboard_config
+
+
+def get_config():
+    return leaderboard_config("manifold", noise="instance:0.4")

@@ -1,0 +1,10 @@
+"""Peer loss on Fashion-MNIST. docs/leaderboard.md has the results.
+
+python experiments/train.py --config=configs/methods/peer.py --workdir=DIR
+"""
+
+from peer_jax.run.leaderboard import leaderboard_config
+
+
+def get_config():
+    return leaderboard_config("peer", noise="symmetric:0.5")

@@ -1,0 +1,10 @@
+"""SIGUA on backward correction on Fashion-MNIST. docs/leaderboard.md has the results.
+
+python experiments/train.py --config=configs/methods/sigua_backward.py --workdir=DIR
+"""
+
+from peer_jax.run.leaderboard import leaderboard_config
+
+
+def get_config():
+    return leaderboard_config("sigua_backward", noise="pair:0.45")

@@ -1,0 +1,10 @@
+"""VolMinNet on Fashion-MNIST. docs/leaderboard.md has the results.
+
+python experiments/train.py --config=configs/methods/volmin.py --workdir=DIR
+"""
+
+from peer_jax.run.leaderboard import leaderboard_config
+
+
+def get_config():
+    return leaderboard_config("volmin", noise="pair:0.45")

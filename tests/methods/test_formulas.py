@@ -1,0 +1,268 @@
+"""Each method's pure functions, against values worked out by hand."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from peer_jax import noise
+from peer_jax.methods import (
+    backward,
+    confidence_scored,
+    cores,
+    coteaching,
+    coteaching_plus,
+    dmi,
+    elr,
+    f_divergence,
+    gce,
+    manifold,
+    masking,
+    part_dependent,
+    ranking,
+    schedules,
+    sigua_backward,
+    sigua_small_loss,
+    small_loss,
+    t_revision,
+    tv_dirichlet,
+    tv_gradient,
+    volmin,
+)
+
+KEY = jax.random.key(0)
+T0 = np.array([[0.8, 0.2, 0], [0.1, 0.7, 0.2], [0, 0.3, 0.7]], np.float32)
+P0 = np.array([0.7, 0.2, 0.1], np.float32)
+Q0 = P0 @ T0
+LOGITS, LABELS, ALL = np.log(np.tile(P0, (3, 1))), np.arange(3), np.ones(3, bool)
+CE = -np.log(P0)
+
+
+def run(function, *arguments, **options):
+    """One compilation, rather than one for each operation."""
+    return jax.jit(lambda *arguments: function(*arguments, **options))(*arguments)
+
+
+def test_reweighting_is_unbiased_for_the_clean_loss():
+    losses = run(t_revision.reweighted_loss, LOGITS, LABELS, T0)
+    assert_allclose(losses / CE, [1.20690, 0.64516, 0.90909], rtol=1e-4)
+    assert Q0 @ losses == pytest.approx(P0 @ CE, rel=1e-5)
+    assert_allclose(run(t_revision.reweighted_loss, LOGITS, LABELS, np.eye(3)), CE, rtol=1e-5)
+
+
+@pytest.mark.parametrize("detach", [True, False])
+def test_only_an_attached_weight_teaches_the_matrix(detach):
+    def total(transition):
+        return t_revision.reweighted_loss(LOGITS, LABELS, transition, detach=detach).sum()
+
+    assert run(jax.grad(total), T0).any() != detach
+
+
+def test_revision_projects_onto_transition_matrices():
+    assert_allclose(t_revision.revise(T0, np.zeros((3, 3))), T0, atol=1e-6)
+    assert_allclose(t_revision.revise(T0, np.full((3, 3), -0.1))[0], [7 / 8, 1 / 8, 0], atol=1e-6)
+
+
+def test_a_singular_estimate_is_shrunk_and_a_sound_one_is_not():
+    assert_allclose(backward.shrink_to_invertible(T0), T0)
+    shrunk = backward.shrink_to_invertible(noise.pair_transition(10, 0.5))
+    assert 9 < np.linalg.cond(shrunk) < 20.01
+    assert_allclose(shrunk.sum(axis=1), 1)
+
+
+def test_dmi_is_the_log_determinant_and_noise_only_shifts_it():
+    joint = np.array([[0.3, 0.02, 0], [0.05, 0.25, 0.03], [0, 0.05, 0.3]], np.float32)
+    clean, noisy = (run(dmi.dmi_loss, matrix, floor=0.0) for matrix in (joint, joint @ T0))
+    assert clean == pytest.approx(-np.log(np.linalg.det(joint)), rel=1e-5)
+    assert noisy - clean == pytest.approx(1.10866, abs=1e-4)
+
+
+def test_dmi_keeps_its_gradient_with_100_classes_and_one_missing():
+    gradient = run(jax.grad(dmi.dmi_loss), np.diag(np.arange(100) > 0) / 100)
+    assert_allclose(np.diag(gradient), [0] + [-100] * 99, rtol=1e-3)
+
+
+def test_masking_structure_and_hard_mask():
+    assert_allclose(run(masking.structure, np.array([0, 0.05, 0.1])), [4.54e-5, 0.5, 1], rtol=1e-3)
+    assert_allclose(masking.masked_transition(np.zeros((3, 3)), T0 > 0)[0], [0.5, 0.5, 0], atol=0)
+
+
+def test_the_critic_pushes_against_a_forbidden_flip_and_stays_clipped():
+    estimate = np.array([[0.7, 0.245, 0.055], *T0[1:]], np.float32)
+
+    def push(mask):
+        generator, critic = masking.initial_networks(KEY, estimate)
+        drawn = masking.generate(generator, KEY, 64)
+        critic = jax.lax.fori_loop(0, 20, lambda _, c: masking.train_critic(c, drawn, mask), critic)
+        return drawn, critic, jax.grad(masking.critic_gap, 1)(critic.layers, drawn, mask).sum(0)
+
+    drawn, critic, gradient = run(push, (T0 > 0).astype(np.float32))
+    assert_allclose(np.sum(drawn, axis=-1), 1, rtol=1e-5)
+    assert_allclose(np.mean(drawn, axis=0), estimate, atol=0.02)
+    assert max(np.abs(leaf).max() for leaf in jax.tree.leaves(critic.layers)) <= 0.01 + 1e-8
+    assert gradient[0, 2] == np.abs(gradient).max() > 0
+
+
+def test_pairwise_variation():
+    rows = np.eye(4, dtype=np.float32)[np.arange(4000) % 4]
+    variation = jax.jit(tv_gradient.pairwise_variation)
+    assert variation(KEY, rows, np.ones(4000, bool)) == pytest.approx(0.75, abs=0.02)
+    assert variation(KEY, rows, np.arange(4000) % 4 == 1) == 0
+
+
+def test_total_variation_is_subtracted():
+    labels = np.arange(4000) % 2
+    arguments = KEY, 30.0 * np.eye(2)[labels], labels, np.eye(2), np.ones(4000, bool)
+    assert run(tv_gradient.total_variation_loss, *arguments) == pytest.approx(-0.05, abs=0.003)
+
+
+def test_dirichlet_draws_and_counts():
+    assert_allclose(run(tv_dirichlet.sample_transition, KEY, 1e5 * T0), T0, atol=0.01)
+    certain, where = 50.0 * np.eye(3)[[0, 0, 1]], np.array([True, True, False])
+    counts = run(tv_dirichlet.sampled_confusion, KEY, certain, np.array([2, 2, 1]), where)
+    assert_allclose(counts, [[0, 0, 2], [0, 0, 0], [0, 0, 0]])
+
+
+@pytest.mark.parametrize(("size", "weight", "diagonal"), [(10, -2, 0.48243), (100, -4.5, 0.47899)])
+def test_volmin_matrix(size, weight, diagonal):
+    transition = volmin.dominant_transition(np.full((size, size), float(weight)))
+    assert_allclose(np.diag(transition), diagonal, atol=1e-5)
+    assert_allclose(np.sum(transition, axis=1), 1, rtol=1e-5)
+
+
+def test_log_volume():
+    assert run(volmin.log_volume, T0) == pytest.approx(-1.10866, abs=1e-4)
+    assert np.isfinite(run(volmin.log_volume, np.full((3, 3), 1 / 3)))
+
+
+def test_parts_are_recovered_from_exact_anchors():
+    generator = np.random.default_rng(0)
+    planted = generator.dirichlet(np.ones(3), (2, 3))
+    weights, clean = generator.dirichlet(np.ones(2), 60), np.arange(60) % 3
+    posteriors = np.einsum("np,pnj->nj", weights, planted[:, clean])
+    anchors = [np.flatnonzero(clean == label) for label in range(3)]
+    fitted = part_dependent.fit_parts(weights, posteriors, anchors, np.eye(3), ridge=0.0)
+    assert_allclose(fitted, planted, atol=1e-3)
+    mixed = np.asarray(run(part_dependent.mix_parts, weights, fitted))
+    assert_allclose(mixed[np.arange(60), clean], posteriors, atol=1e-3)
+
+
+def test_part_weights_separate_parts_and_survive_zero_and_negative_features():
+    features = np.repeat([[2.0, 2, -1, 0], [0, 0, 1, 2], [0, 0, -1, 0]], 5, axis=0)
+    weights = np.asarray(part_dependent.part_weights(KEY, features, 2))
+    assert_allclose(weights.sum(axis=1), 1, rtol=1e-5)
+    assert abs(weights[0, 0] - weights[5, 0]) > 0.9
+
+
+def test_exact_scores_rebuild_the_matrix():
+    own = np.array([0.96552, 0.45161, 0.63636]) * Q0 / P0
+    destinations = confidence_scored.flip_destinations(T0)
+    matrices = run(confidence_scored.instance_transitions, LABELS, own, np.diag(T0), destinations)
+    assert_allclose(matrices, [T0] * 3, atol=1e-4)
+    assert_allclose(confidence_scored.flip_destinations(np.eye(3))[0], [0, 0.5, 0.5])
+
+
+def test_a_label_scored_zero_can_still_come_from_a_class_scored_one():
+    destinations = confidence_scored.flip_destinations(np.eye(3))
+    arguments = LABELS, np.zeros(3), np.ones(3), destinations
+    assert run(confidence_scored.instance_transitions, *arguments)[0, :, 0].sum() > 0
+
+
+def test_manifold_penalty_is_the_laplacian_form():
+    generator = np.random.default_rng(0)
+    matrices, affinity = generator.random((5, 3, 3)), generator.normal(size=(5, 5))
+    affinity, flat = affinity + affinity.T, matrices.reshape(5, -1)
+    expected = 2 * np.trace(flat.T @ (np.diag(affinity.sum(axis=1)) - affinity) @ flat)
+    assert run(manifold.manifold_penalty, matrices, affinity) == pytest.approx(expected, rel=1e-4)
+    constant = run(manifold.instance_transitions, np.stack([T0] * 3), np.exp(LOGITS))
+    assert_allclose(constant, [T0] * 3, atol=1e-4)
+
+
+def test_manifold_affinities():
+    points, labels = np.array([[0.0], [1], [3]]), np.array([0, 0, 1])
+    links = run(manifold.neighbour_affinity, points, labels, ALL, neighbours=1)
+    assert_allclose(links, [[0, 1, 0], [1, 0, 0], [0, -1, 0]])
+    links = run(manifold.prediction_affinity, np.eye(2)[labels], ALL, sigma=1.0)
+    assert_allclose(links[0], [1, 1, -np.exp(-1)], rtol=1e-5)
+
+
+@pytest.mark.parametrize(("share", "rows", "count"), [(1 - 0.9, 10, 1), (0.7, 10, 7), (0, 3, 1)])
+def test_kept_count_survives_rounding(share, rows, count):
+    assert jax.jit(ranking.kept_count)(float(share), np.arange(10) < rows) == count
+
+
+def test_coteaching_trains_each_network_on_the_others_choice():
+    def total(losses, keep):
+        return coteaching.exchange_small_losses(losses, keep, np.arange(5) < 4).sum()
+
+    losses, gradient = np.array([[1.0, 2, 3, 4, 0], [4, 3, 2, 1, 0]]), jax.jit(jax.grad(total))
+    assert_allclose(gradient(losses, 0.5), [[0, 0, 0.5, 0.5, 0], [0.5, 0.5, 0, 0, 0]])
+    assert_allclose(gradient(losses, 1.0), [[0.25] * 4 + [0]] * 2)
+
+
+@pytest.mark.parametrize(("second", "taught"), [([0, 2, 0], [0, 1, 1]), ([0, 1, 2], [1, 1, 1])])
+def test_coteaching_plus_learns_from_disagreement_or_else_from_all(second, taught):
+    logits = np.eye(3)[[[0, 1, 2], second]]
+    gradient = run(jax.grad(coteaching_plus.coteaching_plus_loss), logits, LABELS, 1.0, ALL)
+    assert np.any(gradient, axis=(0, 2)).tolist() == taught
+
+
+def test_sigua():
+    loss = jax.jit(lambda keep: sigua_small_loss.sigua_loss(*arguments(keep), delta=0.5))
+
+    def arguments(keep):
+        return jnp.arange(1.0, 11), keep, jnp.ones(10, bool)
+
+    assert (loss(0.6), loss(1.0)) == pytest.approx((3.425, 5.5))
+    assert_allclose(run(sigua_backward.reverse_negatives, np.array([2.0, -1]), gamma=0.0), [2, 0])
+
+
+def test_the_noise_rate_weights_classes_by_their_clean_frequency():
+    assert small_loss.implied_noise_rate(T0, Q0) == pytest.approx(0.7 * 0.2 + 0.3 * 0.3, abs=1e-5)
+
+
+def test_the_sieve_keeps_labels_above_the_geometric_mean():
+    assert run(cores.sieve, LOGITS, LABELS).tolist() == [True, False, False]
+    assert run(cores.sieve, np.zeros((3, 3)), LABELS).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "matched", "independent"),
+    [
+        ("total_variation", np.tanh(P0) / 2, np.tanh(P0) / 2),
+        ("jensen_shannon", np.log(2 / (1 + np.exp(-P0))), -np.log(2 - 2 / (1 + np.exp(-P0)))),
+        ("kl", P0, np.exp(P0 - 1)),
+        ("pearson", P0, [0.8225, 0.21, 0.1025]),
+        ("jeffrey", P0, [0.8439375, 0.2105, 0.1025625]),
+    ],
+)
+def test_f_divergences(name, matched, independent):
+    losses = run(f_divergence.f_divergence_loss, LOGITS, LABELS, Q0, divergence=name)
+    assert_allclose(losses, Q0 @ independent - matched, atol=1e-5)
+
+
+def test_gce_runs_from_cross_entropy_to_absolute_error():
+    loss = jax.jit(lambda exponent: gce.gce_loss(LOGITS, LABELS, exponent=exponent))
+    assert_allclose([loss(0.0), loss(1.0), loss(0.5)], [CE, 1 - P0, 2 - 2 * P0**0.5], rtol=1e-5)
+
+
+def test_elr_targets_fill_up_and_padding_never_overwrites_them():
+    table, index, where = np.zeros((2, 3), np.float32), np.zeros(3, int), np.arange(3) < 1
+    logits = np.array([LOGITS[0], [0, 0, 9], [0, 0, 9]])
+    for _ in range(2):
+        table = run(elr.update_targets, table, index, logits, where, momentum=0.7)
+    assert_allclose(table, [(1 - 0.7**2) * P0, [0, 0, 0]], rtol=1e-5)
+    losses = run(elr.elr_loss, LOGITS, LABELS, np.eye(3))
+    assert_allclose(losses, CE + 3 * np.log(1 - P0), rtol=1e-5)
+
+
+@pytest.mark.parametrize("steps", [200, 20_000])
+def test_a_learnt_matrix_travels_as_far_in_a_short_run_as_in_a_long_one(steps):
+    optimizer = schedules.travelling_adam(3.0)(steps)
+
+    def step(state, _):
+        return optimizer.update(jnp.ones(()), state)[::-1]
+
+    moves = jax.lax.scan(step, optimizer.init(jnp.zeros(())), length=steps)[1]
+    assert np.sum(moves) == pytest.approx(-3, rel=0.01)
