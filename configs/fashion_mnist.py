@@ -2,6 +2,8 @@
 
 python experiments/train.py --config=configs/fashion_mnist.py --config.noise=sparse_high \
     --workdir=runs/sparse_high
+
+It takes under half a minute on two cores. docs/tables.md has the accuracies.
 """
 
 from pathlib import Path
@@ -16,12 +18,12 @@ def get_config():
     config.data = str(DEBIAN_PACKAGE) if DEBIAN_PACKAGE.is_dir() else "fashion_mnist"
     config.noise = "sparse_high"
     config.model = "lenet"
-    config.epochs = 16
+    config.epochs = 12
     config.selection = "determinant"
-    config.augment.shift = 1
-    config.augment.flip = True
-    config.peer.epsilon = 1e-8
+    config.optimizer.weight_decay = 0.2
+    # Pairs need a large α, which has to come late: the network must first tell the two apart.
     alphas = {"sparse_low": 2.0, "sparse_high": 5.0}
     alphas |= {f"authors_{name}": alpha for name, alpha in alphas.items()}
-    config.peer.alpha = by_noise(config, alphas, 1.0)
+    config.peer.alpha = by_noise(config, alphas | {"uniform_high": 1.2}, 1.0)
+    config.peer.milestones = by_noise(config, dict.fromkeys(alphas, (0.0, 0.8)), (0.0, 0.4))
     return config

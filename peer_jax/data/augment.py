@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.ndimage import map_coordinates
 
 
 class Augmentation(NamedTuple):
@@ -57,5 +56,10 @@ def _rotate(image: jax.Array, angle: jax.Array) -> jax.Array:
         middle_row + rows * jnp.cos(angle) - columns * jnp.sin(angle),
         middle_column + rows * jnp.sin(angle) + columns * jnp.cos(angle),
     ]
-    turn = jax.vmap(lambda plane: map_coordinates(plane, sources, 1, "nearest"), 2, 2)
-    return turn(image)
+    # The nearest pixel: interpolating takes four gathers, and half as long again as LeNet's step.
+    row, column = (
+        jnp.clip(source + 0.5, 0, side - 1).astype(jnp.int32)
+        for source, side in zip(sources, image.shape, strict=False)
+    )
+    pixels = image.reshape(-1, image.shape[2])
+    return pixels.at[row * image.shape[1] + column].get(mode="promise_in_bounds")

@@ -77,10 +77,10 @@ def test_augmentation_gives_every_shift_and_mirror_and_nothing_else():
 
 def test_rotation_turns_about_the_centre_within_its_limit():
     image = np.zeros((200, 41, 41, 1), np.float32)
-    image[:, 20, 35] = 1
+    image[:, 19:22, 34:37] = 1
     turned = np.asarray(augment(KEY, image, Augmentation(rotate=30.0)))[..., 0]
     rows, columns = (
         (turned * axis).sum((1, 2)) / turned.sum((1, 2)) for axis in np.indices((41, 41))
     )
-    assert_allclose(np.hypot(rows - 20, columns - 20), 15, atol=0.3)
-    assert 27 < np.abs(np.degrees(np.arctan2(rows - 20, columns - 20))).max() < 31
+    assert_allclose(np.hypot(rows - 20, columns - 20), 15, atol=0.5)
+    assert 27 < np.abs(np.degrees(np.arctan2(rows - 20, columns - 20))).max() < 32

@@ -1,0 +1,27 @@
+"""Peer loss on MNIST, with α set for each noise as the thesis does.
+
+python experiments/train.py --config=configs/mnist.py --config.noise=uniform_high \
+    --workdir=runs/uniform_high
+
+It takes about half a minute on two cores. docs/tables.md has the accuracies.
+"""
+
+from peer_jax.run.config import by_noise, default_config
+
+
+def get_config():
+    config = default_config()
+    config.data = "mnist"
+    config.noise = "sparse_high"
+    config.model = "lenet"
+    config.epochs = 20
+    config.validation = 0.1
+    config.selection = "determinant"
+    config.optimizer.update(learning_rate=2e-3, weight_decay=0.1, average=0.1)
+    config.augment.update(shift=2, rotate=12.0)
+    config.peer.epsilon = 1e-8
+    alphas = {"sparse_low": 2.0, "sparse_high": 5.0}
+    alphas |= {f"authors_{name}": alpha for name, alpha in alphas.items()}
+    config.peer.alpha = by_noise(config, alphas | {"uniform_high": 1.4}, 1.0)
+    config.peer.milestones = by_noise(config, dict.fromkeys(alphas, (0.0, 0.8)), (0.0, 0.5))
+    return config
