@@ -12,7 +12,7 @@ from scipy.special import ndtri
 _FEWEST_ROWS = 5  # Below this a normal test means nothing.
 _CLASS_Z = 2.5
 # Folds share training rows, which widens these statistics: the nominal levels are set low.
-_POOLED_Z = 3.7
+_POOLED_Z = 4.0
 _SINGLE_LEVEL = 1e-5
 
 

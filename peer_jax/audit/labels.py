@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import xlogy
 
 from peer_jax.audit.calibration import Calibration, clean_logits, normalise, sharpen
 from peer_jax.audit.evidence import Evidence, weigh_evidence
@@ -13,6 +14,7 @@ from peer_jax.audit.look_alikes import look_alike_allowance
 from peer_jax.noise.transition import normalize_rows, validate_labels
 
 _BLOCK_VALUES = 2**20
+_LEAST_GAIN = 3.0  # Nats over guessing from the label frequencies.
 
 
 class Audit(NamedTuple):
@@ -106,6 +108,10 @@ def judge(
     noise is of the look-alike kind or free class shares do not pay for their parameters.
     """
     classes = len(probabilities)
+    guessing = xlogy(counts := np.bincount(labels), counts / len(labels)).sum()
+    if class_prior is None and model.log_likelihood < guessing + _LEAST_GAIN:
+        nothing = evidence._replace(known=np.zeros(classes, bool))
+        return Verdict(fit_noise(labels, probabilities, nothing), learnt=False)
     verdict = Verdict(model, evidence.learnt, look_alike_allowance(model, probabilities))
     imbalance = np.abs(model.shares - 1 / classes).sum() / 2
     if class_prior is None and imbalance < model.noise_rate / 2:

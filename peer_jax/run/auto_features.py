@@ -4,13 +4,12 @@ docs/auto.md explains each step and measures what it adds.
 """
 
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from peer_jax.audit import Audit, Calibration, clean_probabilities
+from peer_jax.audit import Calibration, clean_probabilities
 from peer_jax.audit.calibration import normalise
 from peer_jax.audit.inputs import checked_prior
 from peer_jax.audit.labels import Verdict, judge, write_audit
@@ -92,9 +91,12 @@ def _fit(
 
     rounds = Rounds(folds, prior)
     best = alternate(rounds, penalty, recipe)
-    clusters = rounds.clusters(best, linear_width(basis)) if may_cluster else None
-    if clusters is not None:
-        best, verdict = clusters, Verdict(clusters.model, True, _CLUSTER_ALLOWANCE, prior is None)
+    columns = linear_width(basis)
+    balancing = rounds.balancing(best, columns) if may_cluster else None
+    clusters = balancing or (rounds.separated(best, columns) if recipe.clusters else None)
+    best = clusters or best
+    if balancing:
+        verdict = Verdict(best.model, True, _CLUSTER_ALLOWANCE, prior is None)
     elif recipe.assumptions:
         verdict = judge(*rounds.sample(best.held_out), best.evidence, best.model, prior)
     else:
@@ -123,12 +125,7 @@ def _fit(
         "assumed_balanced": verdict.assumed_balanced,
     }
     predictor = Predictor("features", {}, arrays)
-    return Fit(predictor, partial(_held, audit), audit.transition, rounds.history, settings)
-
-
-def _held(audit: Audit) -> Audit:
-    """With `partial`, a constant function that can be pickled."""
-    return audit
+    return Fit(predictor, audit, audit.transition, rounds.history, settings)
 
 
 def _split(labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

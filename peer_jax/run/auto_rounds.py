@@ -8,7 +8,7 @@ from peer_jax.audit.calibration import clean_logits, normalise
 from peer_jax.audit.evidence import Evidence, weigh_evidence
 from peer_jax.audit.inputs import fitting_rows
 from peer_jax.audit.likelihood import NoiseModel, fit_noise
-from peer_jax.run.auto_clusters import fit_clusters
+from peer_jax.run.auto_clusters import balancing_clusters, separated_clusters
 from peer_jax.run.auto_folds import Folds
 
 # Multiples of the penalty that the search chose. The first model is very smooth, because a
@@ -16,6 +16,7 @@ from peer_jax.run.auto_folds import Folds
 _FIRST, _UNMIXED, _PATH = 128, 8, (4, 1, 1 / 4, 1 / 16, 1 / 64)
 _POLISHING_ROUNDS = 3
 _SLACK = 0.5  # Nats of held-out likelihood that are no reason to stop or to go on.
+_CHANCE = 7.0  # Nats that a flexible model can gain by luck.
 _NEGLIGIBLE_NOISE = 0.01
 # With this many feature values a round takes a second, and must gain this many nats a row.
 _LARGE, _WORTH_ANOTHER = 2e7, 0.006
@@ -69,15 +70,25 @@ class Rounds:
         weights = self.folds.fit_posterior(last.weights, penalty, self._steps, last.model)
         return self._assess("posterior", weights, last, self.prior)
 
-    def clusters(self, last: Round, columns: int) -> Round | None:
+    def balancing(self, last: Round, columns: int) -> Round | None:
         """None unless the clusters are to be believed over the labels."""
         if not last.evidence.learnt:
             return None
         model = last.model
         if self.prior is not None:  # It would hide the imbalance that the labels themselves show.
             model = fit_noise(*self.sample(last.held_out), last.evidence)
-        found = fit_clusters(self.folds, columns, model, self.prior)
+        found = balancing_clusters(self.folds, columns, model, self.prior)
         return None if found is None else self._assess("clusters", found[0], last, found[1])
+
+    def separated(self, last: Round, columns: int) -> Round | None:
+        """None unless clusters with gaps between them explain the labels about as well."""
+        if last.model.noise_rate <= _NEGLIGIBLE_NOISE:
+            return None
+        weights = separated_clusters(self.folds, columns)
+        if weights is None:
+            return None
+        trial = self._assess("clusters", weights, last, self.prior)
+        return trial if trial.model.log_likelihood > last.model.log_likelihood - _CHANCE else None
 
     def _assess(
         self, stage: str, weights: np.ndarray, last: Round | None, prior: np.ndarray | None
