@@ -65,7 +65,7 @@ def stages(problem: Problem, *, warmup: float = 0.3, hold: float = 0.3) -> Stage
         raise ValueError("confidence_scored needs the warm-up's model. Set warmup above 0.")
     counts = np.bincount(problem.labels, minlength=size)
     means = np.bincount(problem.labels, scores, size) / np.maximum(counts, 1)
-    state = State(
+    arrays = (
         flip_destinations(transition),
         np.where(counts > 0, means, 1),
         np.asarray(trained.probabilities())[np.arange(len(scores)), problem.labels],
@@ -75,7 +75,7 @@ def stages(problem: Problem, *, warmup: float = 0.3, hold: float = 0.3) -> Stage
         "confidence_scored",
         bind(_loss, hold=hold),
         share=1 - warmup,
-        state=jax.tree.map(lambda array: jnp.asarray(array, jnp.float32), state),
+        state=State(*(jnp.asarray(array, jnp.float32) for array in arrays)),
         start=trained,
         after_epoch=_update_means,
         transition=lambda _, state: from_diagonal(state.mean_diagonal, state.destinations),

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Collection, Hashable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 
-class _Bound(NamedTuple):
+@dataclass(frozen=True)
+class _Bound:
     function: Callable[..., Any]
     options: tuple[tuple[str, Hashable], ...]
 

@@ -63,7 +63,7 @@ def hoc_from_labels(
     return normalize_rows(transition[order]), prior[order].astype(np.float64)
 
 
-def _count_patterns(triples: np.ndarray, order: int) -> tuple[np.ndarray, ...]:
+def _count_patterns(triples: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray, float]:
     """Sorted label tuples that occur, their frequency, and the squared norm of the full table.
 
     The three labels are exchangeable, so the table of frequencies is symmetric, and a sorted

@@ -119,4 +119,5 @@ def transition_error(estimate: ArrayLike, truth: ArrayLike) -> float:
 
 def noise_rate(transition: ArrayLike, prior: ArrayLike | None = None) -> float:
     """The share of wrong labels, for clean classes of frequency `prior` (by default equal)."""
-    return float(1 - np.average(np.diag(validate_transition(transition)), weights=prior))
+    weights = None if prior is None else np.asarray(prior, np.float64)
+    return float(1 - np.average(np.diag(validate_transition(transition)), weights=weights))
