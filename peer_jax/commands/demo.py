@@ -12,15 +12,14 @@ _TITLES = {"ce": "Cross-entropy", "peer": "Peer loss"}
 def demo(out_dir: str | Path) -> dict[str, float]:
     """Trains both, prints and returns their test accuracies, and saves `demo.png` in `out_dir`."""
     config = default_config()
-    config.update(data="digits", noise="sparse_high", selection="determinant", epochs=40)
-    config.peer.alpha = 5.0  # Half the number of classes cancels noise within pairs.
+    # Most labels are pulled towards two classes: noise that peer loss cancels at its default α.
+    config.update(data="digits", noise="column:0.6", selection="determinant", epochs=40)
     runs = {}
     for method in _TITLES:
         config.method = method
         runs[method] = experiment.train(config)
-    print(
-        f"Digits with {runs['ce']['noise_rate']:.0%} of the training labels wrong. Test accuracy:"
-    )
+    wrong = runs["ce"]["noise_rate"]
+    print(f"Digits with {wrong:.0%} of the training labels wrong. Test accuracy:")
     for method, title in _TITLES.items():
         print(f"  {title:<14}{runs[method]['test_accuracy']:.1%}")
 

@@ -1,0 +1,92 @@
+"""Experiments: what they may see, and their run folders."""
+
+import json
+
+import chex
+import numpy as np
+import pytest
+
+from configs.fashion_mnist import get_config
+from peer_jax.commands.demo import demo
+from peer_jax.run import experiment, folder
+from peer_jax.run.config import default_config
+from peer_jax.run.sweep import sweep
+
+
+@pytest.fixture
+def config():
+    config = default_config()
+    config.update(noise="pair:0.3", epochs=2, model="linear", devices=1)
+    return config
+
+
+def test_scrambled_test_and_clean_labels_change_no_weight(config, monkeypatch):
+    fits, fit = [], experiment.fit
+    monkeypatch.setattr(experiment, "fit", lambda *a, **k: fits.append(fit(*a, **k)) or fits[-1])
+    config.epochs = 10
+    data = experiment.load(config)
+    scrambled = data._replace(y_test=np.roll(data.y_test, 1), y_clean=np.roll(data.y, 1))
+    scores = [experiment.train(config, dataset=d)["test_accuracy"] for d in (data, scrambled)]
+    chex.assert_trees_all_equal(*(fitted.predictor.arrays for fitted in fits))
+    assert scores[0] > 0.5 > 0.2 > scores[1]
+
+
+def test_a_finished_run_is_read_back_and_a_different_one_is_refused(config, tmp_path):
+    first = experiment.train(config, tmp_path)
+    lines = (tmp_path / "metrics.jsonl").read_text().splitlines()
+    assert [json.loads(line) for line in lines] == first["history"]
+    config.devices = 4
+    again = experiment.train(config, tmp_path)
+    assert (again["history"], again["test_accuracy"]) == (first["history"], first["test_accuracy"])
+
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    before, data = contents(), experiment.load(config)
+    with pytest.raises(FileExistsError, match="data_digest"):
+        experiment.train(config, tmp_path, dataset=data._replace(x=data.x[::-1]))
+    config.peer.alpha = 2.0
+    with pytest.raises(FileExistsError, match="differs in: peer"):
+        experiment.train(config, tmp_path)
+    assert contents() == before
+
+
+def test_a_folder_of_other_files_or_in_use_is_refused(config, tmp_path):
+    with folder.claim(tmp_path / "busy", {}), pytest.raises(FileExistsError, match="Another"):
+        folder.claim(tmp_path / "busy", {}).__enter__()
+    with pytest.raises(FileExistsError, match="other files"):
+        experiment.train(config, tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["busy"]
+
+
+def test_a_damaged_checkpoint_is_named(config, tmp_path):
+    experiment.train(config, tmp_path)
+    for path in tmp_path.glob("checkpoints/*/*/arrays/**/*.ocdbt"):
+        path.write_bytes(b"damaged")
+    with pytest.raises(ValueError, match="damaged"):
+        experiment.train(config, tmp_path)
+
+
+def test_alpha_follows_the_noise_until_it_is_set():
+    config = get_config()
+    config.noise = "sparse_high"
+    assert config.peer.alpha == 5
+    config.noise = "none"
+    assert config.peer.alpha == 1
+    config.peer.alpha = 3.0
+    config.noise = "sparse_high"
+    assert config.peer.alpha == 3
+
+
+def test_a_sweep_keeps_its_networks_apart(config):
+    config.update(epochs=20, model="mlp")
+    first, second = sweep(config, [1.0, 0.0]), sweep(config, [1.0, 50.0])
+    assert first[0] == second[0]
+    assert first[0]["test_accuracy"] > 0.7 > 0.5 > second[1]["test_accuracy"]
+
+
+def test_the_demo_shows_peer_loss_winning(tmp_path, capsys):
+    accuracies = demo(tmp_path)
+    assert accuracies["peer"] > accuracies["ce"] + 0.1
+    assert f"{100 * accuracies['peer']:.1f}%" in capsys.readouterr().out
+    assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")
