@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
+from peer_jax.audit.inputs import checked_prior
 from peer_jax.data.dataset import Examples
+from peer_jax.models.patches import has_patches
 from peer_jax.noise import validate_transition
 from peer_jax.run.config import method_options
 from peer_jax.run.result import Fit
@@ -27,7 +29,9 @@ def fit(
       class_prior: "balanced" or the clean class frequencies, for `auto` and the audit.
       options: fields of `training.loop.Options`, such as `checkpoints`.
     """
-    method_options(config)  # Refuses an unknown method before any work.
+    # A bad option is refused before any work.
+    method_options(config)
+    checked_prior(class_prior, num_classes)
     if transition is not None:
         transition = validate_transition(transition, num_classes)
     if config.method != "auto":
@@ -38,6 +42,10 @@ def fit(
         )
     if transition is not None:
         raise ValueError('"auto" estimates the transition matrix. To give one, use "forward".')
+    if config.model != "auto" or config.pretrained or has_patches(examples.x.shape):
+        from peer_jax.run import auto_images
+
+        return auto_images.fit(examples, num_classes, config, class_prior=class_prior, **options)
     from peer_jax.run import auto_features
 
     x = examples.x[:].reshape(len(examples.y), -1)

@@ -32,10 +32,14 @@ def model_name(config: ConfigDict, shape: tuple[int, ...]) -> str:
     return "lenet" if len(shape) == 4 and min(shape[1:3]) >= _SMALLEST_LENET_SIDE else "mlp"
 
 
+def epochs_for(steps: int, rows: int, batch_size: int) -> int:
+    """About `steps` steps, within 10 to 100 epochs."""
+    return int(np.clip(round(steps * batch_size / rows), 10, 100))
+
+
 def training_options(config: ConfigDict, rows: int, **overrides: Any) -> loop.Options:
-    """The loop's options. With `epochs` at 0, about 6,000 steps, within 10 to 100 epochs."""
     options = loop.Options(
-        epochs=config.epochs or int(np.clip(round(6000 * config.batch_size / rows), 10, 100)),
+        epochs=config.epochs or epochs_for(6000, rows, config.batch_size),
         batch_size=config.batch_size,
         seed=config.seed,
         optimizer=OptimizerOptions(**config.optimizer.to_dict()),

@@ -24,15 +24,15 @@ class Fit(NamedTuple):
 
     Attributes:
       predictor: takes raw inputs; it holds their scaling.
-      audit: returns the audit of the training rows, from held-out predictions. A named method
-        cross-fits only when this is called. It can be pickled.
+      audit: of the training rows, from held-out predictions. A named method gives a function
+        that cross-fits when called, and that can be pickled.
       transition: the method's own estimate of T, if it has one.
       history: one record an epoch or round, with `stage`, `epoch` and numeric metrics.
       settings: what was chosen, as JSON values, to show to the user.
     """
 
     predictor: Predictor
-    audit: Callable[[], Audit]
+    audit: Audit | Callable[[], Audit]
     transition: np.ndarray | None
     history: list[dict[str, Any]]
     settings: dict[str, Any]

@@ -37,7 +37,8 @@ def sweep(
     """Trains one network for each α, and returns its `alpha`, `chosen_epoch` and `test_accuracy`.
 
     Repeat a value to sweep seeds. Each network has its own initial weights, dropout, peers and
-    chosen epoch. They share the planted noise, the split and the order of the batches.
+    chosen epoch. They share the planted noise, the split and the order of the batches, and
+    `seconds` is the time of their epochs together.
     """
     if len(alphas) < 2 or config.method != "peer" or config.peer.divide_learning_rate:
         raise ValueError("A sweep takes two or more alphas, for peer without divide_learning_rate.")
@@ -62,7 +63,13 @@ def sweep(
         stages, examples, held_out, len(dataset.class_names), config
     )
     correct = network.logits(predictor, dataset.x_test).argmax(axis=-1) == dataset.y_test
+    seconds = sum(record["seconds"] for record in result.history)
     return [
-        {"alpha": float(alpha), "chosen_epoch": epoch, "test_accuracy": float(hits.mean())}
+        {
+            "alpha": float(alpha),
+            "chosen_epoch": epoch,
+            "test_accuracy": float(hits.mean()),
+            "seconds": seconds,
+        }
         for alpha, epoch, hits in zip(alphas, result.epoch, correct, strict=True)
     ]

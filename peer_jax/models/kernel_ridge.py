@@ -1,0 +1,116 @@
+"""Gaussian-kernel least squares on labels, with exact leave-one-out predictions.
+
+Least squares commutes with class-conditional noise: its fit to noisy labels is, on average, its
+fit to clean ones times T. Subtracting the label frequencies from the targets is the peer term of
+the squared loss at α = 1.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.linalg import cholesky, eigh, lapack
+
+_CHUNK = 2048
+_PENALTIES = np.logspace(-3, 3, 25)  # Relative to the mean eigenvalue.
+
+
+class Projection(NamedTuple):
+    mean: np.ndarray
+    axes: np.ndarray
+
+
+class KernelRidge(NamedTuple):
+    landmarks: np.ndarray
+    weights: np.ndarray
+    offset: np.ndarray
+
+
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.asarray(jnp.matmul(left, right, precision="highest"))
+
+
+def fit_projection(sample: np.ndarray, width: int = 512) -> Projection:
+    """The leading principal axes, partly whitened, and scaled to suit the kernel's unit width."""
+    mean = sample.mean(axis=0)
+    centred = sample - mean
+    variances, axes = eigh(_product(centred.T, centred) / len(sample), driver="evd")
+    variances, axes = np.maximum(variances[-width:], 1e-6 * variances[-1] + 1e-12), axes[:, -width:]
+    return Projection(mean, axes * variances**-0.15 / np.sqrt((variances**0.7).sum()))
+
+
+def project(projection: Projection, features: np.ndarray) -> np.ndarray:
+    return _product(features - projection.mean, projection.axes)
+
+
+@jax.jit
+def _kernel(x: jax.Array, landmarks: jax.Array) -> jax.Array:
+    lengths = (x**2).sum(axis=1)[:, None] + (landmarks**2).sum(axis=1)[None]
+    return jnp.exp(jnp.matmul(x, landmarks.T, precision="highest") - lengths / 2)
+
+
+def _kernel_times(x: np.ndarray, landmarks: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return _product(_kernel(x, landmarks), matrix)
+
+
+def _chunks(rows: int) -> list[slice]:
+    return [slice(start, start + _CHUNK) for start in range(0, rows, _CHUNK)]
+
+
+def predict(model: KernelRidge, x: np.ndarray) -> np.ndarray:
+    """Estimates of P(label | x). Rows sum to 1, but entries may be negative."""
+    parts = [_kernel_times(x[rows], model.landmarks, model.weights) for rows in _chunks(len(x))]
+    return np.concatenate(parts) + model.offset
+
+
+def fit_kernel_ridge(
+    x: np.ndarray, labels: np.ndarray, num_classes: int, rng: np.random.Generator, size: int = 3000
+) -> tuple[KernelRidge, np.ndarray]:
+    """Fits on `size` landmarks. Also returns each row's prediction with its own label left out."""
+    count = len(x)
+    landmarks = x[rng.permutation(count)[:size]]
+    similarity = np.asarray(_kernel(landmarks, landmarks))
+    factor = cholesky(similarity + 1e-3 * np.eye(len(landmarks)))
+    basis = lapack.dtrtri(factor)[0].astype(np.float32)
+    prior = (np.bincount(labels, minlength=num_classes) / count).astype(np.float32)
+    targets = np.eye(num_classes, dtype=np.float32)[labels] - prior
+
+    # Features are taken about the landmarks' mean, which float32 needs, and centred exactly after.
+    rough_mean = similarity.mean(axis=0) @ basis
+    gram = cross = total = np.float32(0)
+    for rows in _chunks(count):
+        features = _kernel_times(x[rows], landmarks, basis) - rough_mean
+        gram = gram + _product(features.T, features)
+        cross, total = cross + _product(features.T, targets[rows]), total + features.sum(axis=0)
+    spectrum, axes = eigh(gram - np.outer(total, total) / count, driver="evd")
+    spectrum, cross = np.maximum(spectrum, 0) + np.float32(1e-6), axes.T @ cross
+    basis, mean = _product(basis, axes), (rough_mean + total / count) @ axes
+
+    # Noise weakens some contrasts between labels far more than others, so each has its own penalty.
+    fitted = cross / np.sqrt(spectrum + spectrum.mean())[:, None]
+    contrasts = eigh(fitted.T @ fitted)[1]
+    targets, cross = targets @ contrasts, cross @ contrasts
+    inverse = 1 / (spectrum[:, None] + _best_penalties(spectrum, cross, targets))
+    weights = cross * inverse
+
+    left_out = np.empty_like(targets)
+    for rows in _chunks(count):
+        features = _kernel_times(x[rows], landmarks, basis) - mean
+        leverage = np.minimum(_product(features**2, inverse) + 1 / count, 0.999)
+        left_out[rows] = (_product(features, weights) - leverage * targets[rows]) / (1 - leverage)
+    weights = weights @ contrasts.T
+    model = KernelRidge(landmarks, basis @ weights, prior - mean @ weights)
+    return model, left_out @ contrasts.T + prior
+
+
+def _best_penalties(spectrum: np.ndarray, cross: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """For each column of targets, by generalised cross-validation."""
+    penalties = _PENALTIES * spectrum.mean()
+    kept = spectrum / (spectrum + penalties[:, None])
+    explained = (kept * (2 - kept) / spectrum) @ cross**2
+    residual = np.square(targets, dtype=np.float64).sum(axis=0) - explained
+    freedom = len(targets) - 1 - kept.sum(axis=1, keepdims=True)
+    # Near an exact fit the criterion is 0 / 0.
+    errors = np.where(freedom > 0.1 * len(targets), residual / (freedom**2 + 1e-9), np.inf)
+    return penalties[errors.argmin(axis=0)].astype(np.float32)
