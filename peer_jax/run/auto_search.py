@@ -26,6 +26,7 @@ _MOST_KERNEL_CLASSES = 256  # Beyond this there are too few landmarks for each c
 _MOST_TARGETS = 32
 _RIDGES = 10 ** np.arange(-2.5, 3.1, 0.5, dtype=np.float32)
 _RELEVANCE_ROUNDS = 3
+_LUCK = 8.0
 _ROWS_PER_RELEVANCE = 10  # With fewer rows to an input, the metric would memorise labels.
 
 
@@ -117,7 +118,11 @@ def _tune_relevance(
         if trial.error >= 0.995 * best.error:
             break
         best = trial
-    return best if best is start else _tune_width(attempt, best)
+    # The metric has seen every label, so it must gain more than its parameters could by luck.
+    nats = len(start.row_errors) * max(1, start.weights.shape[1] - 1) / 2
+    if nats * np.log((start.error + 1e-12) / (best.error + 1e-12)) < x.shape[1] + _LUCK:
+        return start
+    return _tune_width(attempt, best)
 
 
 def _squared_slopes(trial: _Trial, x: np.ndarray) -> np.ndarray:
