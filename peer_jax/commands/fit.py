@@ -29,6 +29,8 @@ _FEATURE_MODELS = ("auto", "linear", "mlp")
 
 
 def run(args: Namespace) -> None:
+    if (args.method == "confidence_scored") != bool(args.confidence):
+        raise ValueError("--method confidence_scored and --confidence COLUMN go together.")
     sources = [Path(source) for source in (args.data, args.test) if source]
     destination.check_run_folder(args.out, sources, overwrite=args.overwrite)
     options = read_options(args)

@@ -8,9 +8,9 @@ from peer_jax.data.user.wording import counted, quoted
 from peer_jax.report.findings import Findings
 
 NOTHING_LEARNT = (
-    "The model learnt nothing: it predicts held-out labels no better than chance. Either the "
-    "labels are unrelated to the inputs or there are too few rows, so wrong labels cannot be told "
-    "from right ones. Do not rely on its predictions."
+    "The model learnt nothing: it predicts held-out labels no better than chance. The labels "
+    "are unrelated to the inputs, or there were too few rows or epochs, so wrong labels cannot be "
+    "told from right ones. Do not rely on its predictions."
 )
 
 

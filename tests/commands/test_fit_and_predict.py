@@ -134,6 +134,7 @@ def test_labels_unrelated_to_the_inputs_are_called_so(work, command):
         ("fit data.csv --label=kind --ignore=a,z --out=new", "no column 'z'"),
         ("fit data.csv --label=kind --method=nope --out=new", "nope"),
         ("fit data.csv --label=kind --class-prior=1=0.5 --out=new", "each of '01', '1'"),
+        ("fit data.csv --label=kind --confidence=a --out=new", "go together"),
         ("fit absent.csv --out=new", "no file or folder absent.csv"),
         ("fit run/report.html --out=new", "save it as CSV"),
         ("predict run data.csv --out=data.csv --overwrite", "is an input"),
@@ -163,7 +164,9 @@ def test_output_is_all_or_nothing(work, command, monkeypatch):
             assert "No space" in command("fit", "test.csv", *flags, fails=True)
     assert contents(work) == before
 
-    out = command("fit", "data.csv", "--label=kind", "--out=run", "--overwrite")
+    prior = "--class-prior==CAFÉ=3,1=3,01=4"
+    out = command("fit", "data.csv", "--label=kind", "--out=run", "--overwrite", prior)
+    assert load_model("run").options["class_prior"] == [0.4, 0.3, 0.3]
     assert "'01' labelled as '1'" in out and "6 rows without a label" in out
     assert "row" in read_csv(work / "run/label_issues.csv")[0]
     assert (work / "run/notes.txt").read_text() == "mine"
