@@ -18,7 +18,8 @@ _CELLS = 2**23  # Inputs or probabilities held at a time.
 def read_options(args: Namespace) -> ReadOptions:
     given = {name: value for name in ReadOptions._fields if (value := vars(args).get(name))}
     repeated = {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
-    return ReadOptions(**given | repeated)
+    given.update(repeated)
+    return ReadOptions(**given)
 
 
 def print_notes(notes: Iterable[str]) -> None:
