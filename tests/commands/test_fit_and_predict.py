@@ -202,11 +202,13 @@ def test_help_loads_no_library():
     assert "argparse" in loaded and not {"numpy", "jax", "pyarrow"} & set(loaded)
 
 
-@pytest.mark.parametrize("method", ["auto", "peer"])
-def test_models_saved_in_format_1_still_predict_the_same(method, tmp_path, command):
+@pytest.mark.parametrize(
+    ("method", "rows"), [("auto", "rows.csv"), ("peer", "rows.csv"), ("images", "images.npz")]
+)
+def test_models_saved_in_format_1_still_predict_the_same(method, rows, tmp_path, command):
     """These files stand for users' saved models. Never regenerate them to make this pass."""
     saved = Path(__file__).parent / "saved_v1"
-    command("predict", saved / method, saved / "rows.csv", "--out", out := tmp_path / "p.csv")
+    command("predict", saved / method, saved / rows, "--out", out := tmp_path / "p.csv")
     expected = saved / method / "expected.csv"
     np.testing.assert_allclose(probabilities_in(out), probabilities_in(expected), atol=1e-4)
     assert [row["predicted"] for row in read_csv(out)] == [

@@ -1,6 +1,8 @@
 """Experiments: what they may see, and their run folders."""
 
 import json
+import shutil
+from pathlib import Path
 
 import chex
 import numpy as np
@@ -49,6 +51,17 @@ def test_a_finished_run_is_read_back_and_a_different_one_is_refused(config, tmp_
     with pytest.raises(FileExistsError, match="differs in: peer"):
         experiment.train(config, tmp_path)
     assert contents() == before
+
+
+def test_a_run_folder_of_format_1_still_resumes(config, tmp_path):
+    """The folder stands for users' runs. Never regenerate it to make this pass."""
+    run = shutil.copytree(Path(__file__).parent / "saved_v1", tmp_path / "run")
+    saved = json.loads((run / "metrics.jsonl").read_text())
+    config.noise = "none"
+    metrics = experiment.train(config, run)
+    assert metrics["history"][0] == saved
+    assert metrics["history"][1]["loss"] < saved["loss"]
+    assert metrics["test_accuracy"] > 0.8
 
 
 def test_a_folder_of_other_files_or_in_use_is_refused(config, tmp_path):

@@ -1,5 +1,6 @@
 """Real processes through experiments/train.py: two hosts on loopback, killed and resumed."""
 
+import contextlib
 import json
 import os
 import socket
@@ -57,9 +58,11 @@ def test_two_hosts_killed_twice_and_resumed_match_one_process(launch, tmp_path):
             assert time.monotonic() < deadline
             assert all(process.poll() is None for process in processes)
             time.sleep(0.01)
-        for process in reversed(processes):  # A scheduler ends the job once one host is lost.
+        for process in reversed(processes):
             process.kill()
             process.wait()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                processes[0].wait(2)  # The survivor runs on alone, and must not spoil the folder.
         assert not (tmp_path / "run" / "metrics.json").exists()
         return records()
 
