@@ -1,7 +1,7 @@
 """Peer loss with a rising α (Li, On Peer Loss, 2020)."""
 
 import functools
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import jax
 import numpy as np
@@ -11,7 +11,8 @@ from peer_jax.models.interface import Output, PyTree
 from peer_jax.training.stage import Batch, Context, Problem, Stage, Stages, masked_mean
 
 
-class PeerLoss(NamedTuple):
+@dataclass(frozen=True)
+class PeerLoss:
     """The stage's loss. As a value, equal settings share a compiled step; α and π are state."""
 
     sampled: bool

@@ -16,6 +16,8 @@ class Output(NamedTuple):
 
 
 class Apply(Protocol):
+    def __hash__(self) -> int: ...
+
     def __call__(
         self,
         params: PyTree,

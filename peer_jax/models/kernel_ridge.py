@@ -34,7 +34,7 @@ def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 def fit_projection(sample: np.ndarray, width: int = 512) -> Projection:
     """The leading principal axes, partly whitened, and scaled to suit the kernel's unit width."""
     mean = sample.mean(axis=0)
-    centred = sample - mean
+    centred, width = sample - mean, min(width, len(sample))
     variances, axes = eigh(_product(centred.T, centred) / len(sample), driver="evd")
     variances, axes = np.maximum(variances[-width:], 1e-6 * variances[-1] + 1e-12), axes[:, -width:]
     return Projection(mean, axes * variances**-0.15 / np.sqrt((variances**0.7).sum()))

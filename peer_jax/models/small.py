@@ -34,7 +34,11 @@ class Network(nn.Module):
         for width in self.widths:
             features = nn.relu(nn.Dense(width)(x))
             x = drop(features)
-        return nn.Dense(self.num_classes)(x if self.widths else drop(x)), features
+        # Alone, the output layer starts near 0: a short run could not undo random weights.
+        hidden = self.blocks or self.widths
+        start = nn.initializers.lecun_normal() if hidden else nn.initializers.normal(1e-3)
+        logits = nn.Dense(self.num_classes, kernel_init=start)(x if self.widths else drop(x))
+        return logits, features
 
     def _drop(self, x: jax.Array) -> jax.Array:
         # `nn.Dropout` hashes once a unit, a fifth of an MLP's step. One byte a unit is enough.

@@ -33,8 +33,9 @@ def model_name(config: ConfigDict, shape: tuple[int, ...]) -> str:
 
 
 def epochs_for(steps: int, rows: int, batch_size: int) -> int:
-    """About `steps` steps, within 10 to 100 epochs."""
-    return int(np.clip(round(steps * batch_size / rows), 10, 100))
+    """About `steps` steps, within 10 to 100 epochs, but never fewer than 400 steps."""
+    enough = 400 // -(-rows // batch_size)
+    return max(int(np.clip(round(steps * batch_size / rows), 10, 100)), enough)
 
 
 def training_options(config: ConfigDict, rows: int, **overrides: Any) -> loop.Options:

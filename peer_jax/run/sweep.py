@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,7 +16,8 @@ from peer_jax.run import experiment, network
 from peer_jax.training.stage import Batch, Context, Problem, Stages
 
 
-class _SideBySide(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class _SideBySide:
     """A loss for each network, with its own α and peers. Their sum keeps the gradients apart."""
 
     loss: Any

@@ -237,8 +237,10 @@ def _keep_better(best: _Best, state: TrainState, score: np.ndarray, epoch: int) 
     """Ties go to the later epoch."""
     better = ~(score < best.score)
     epochs = np.full(better.shape, epoch, np.int32)
-    new = _Best(np.float32(score), epochs, state.average, state.method_params, state.method_state)
+    score = np.asarray(score, np.float32)
+    new = _Best(score, epochs, state.average, state.method_params, state.method_state)
     if better.ndim == 0:
         return new if better else best
     choose = functools.partial(jax.tree.map, lambda a, b: np.where(better, a.T, b.T).T)
-    return _Best(*choose(new[:3], best[:3]), new.params, new.state)
+    score, epochs, weights = choose(new[:3], best[:3])
+    return new._replace(score=score, epoch=epochs, weights=weights)

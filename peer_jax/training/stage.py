@@ -42,7 +42,7 @@ class Batch(NamedTuple):
 
     x: jax.Array
     y: jax.Array
-    index: jax.Array
+    index: jax.Array  # type: ignore[assignment]  # Shadows `tuple.index`.
     where: jax.Array
     extras: Mapping[str, jax.Array]
 
