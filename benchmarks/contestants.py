@@ -1,0 +1,95 @@
+"""Each function prepares one contestant, and returns a function that times one turn of it.
+
+Imports are local, so that a process holds only its own framework. The data are generated: time per
+epoch does not depend on the pixels.
+"""
+
+import time
+
+import numpy as np
+
+
+def images(rows, side=28, channels=1, classes=10):
+    rng = np.random.default_rng(0)
+    x = rng.integers(256, size=(rows, side, side, channels), dtype=np.uint8)
+    return x, rng.integers(classes, size=rows, dtype=np.int32)
+
+
+def features(rows, width=384, classes=10, seed=0):
+    """Overlapping classes in correlated features, with 30% of the labels redrawn."""
+    rng = np.random.default_rng(seed)
+    clean = rng.integers(classes, size=rows)
+    x = rng.standard_normal((rows, width), np.float32)
+    x += np.float32(rng.normal(0, 3 / np.sqrt(width), (classes, width)))[clean]
+    x = x @ np.float32(rng.normal(size=(width, width)) / np.arange(1, width + 1)[:, None] ** 0.5)
+    return x, np.where(rng.random(rows) < 0.3, rng.integers(classes, size=rows), clean)
+
+
+def _config(model, validation, batch_size):
+    from peer_jax.run.config import default_config
+
+    config = default_config()
+    config.update(model=model, epochs=1, validation=validation, batch_size=batch_size)
+    return config
+
+
+def our_epoch(model, data, validation=0.2, batch_size=128, method="peer", form="expected"):
+    from peer_jax.data.dataset import Examples
+    from peer_jax.run.fit import fit
+
+    examples, config = Examples(*images(**data)), _config(model, validation, batch_size)
+    config.method, config.peer.form = method, form
+    return lambda: fit(examples, data.get("classes", 10), config).history[0]["seconds"]
+
+
+def torch_epoch(
+    model, data, validation=0.2, batch_size=128, two_pass=False, compiled=False, runs=1
+):
+    from benchmarks.torch_baselines import epoch_timer
+
+    options = {"validation": validation, "batch_size": batch_size, "two_pass": two_pass}
+    epoch = epoch_timer(model, *images(**data), compiled=compiled, **options)
+    return lambda: sum(epoch() for _ in range(runs))
+
+
+def our_sweep(model, data, runs):
+    from peer_jax.data.dataset import Dataset
+    from peer_jax.run.sweep import sweep
+
+    x, y = images(**data)
+    dataset, config = Dataset(x, y, tuple("0123456789"), x[:128], y[:128]), _config(model, 0.2, 128)
+    return lambda: sweep(config, np.linspace(0, 2, runs), dataset=dataset)[0]["seconds"]
+
+
+def _timed(function, *arguments):
+    began = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - began
+
+
+def our_fit(rows):
+    import jax
+
+    from peer_jax import PeerClassifier
+
+    jax.config.update("jax_enable_compilation_cache", False)
+    x, y = features(rows)
+    return lambda: _timed(lambda: PeerClassifier().fit(x, y).label_issues_)
+
+
+def cleanlab_fit(rows):
+    from cleanlab.classification import CleanLearning
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import scale
+
+    x, y = features(rows)
+    # One process: starting cleanlab's pool takes longer than the work that it shares out.
+    cleaner = CleanLearning(LogisticRegression(), seed=0, find_label_issues_kwargs={"n_jobs": 1})
+    return lambda: _timed(lambda: cleaner.fit(scale(x), y))
+
+
+def matrix_product(side=2048):
+    import jax
+
+    matrix, product = jax.numpy.ones((side, side)), jax.jit(lambda a: a @ a)
+    return lambda: min(_timed(lambda: product(matrix).block_until_ready()) for _ in range(3))

@@ -1,0 +1,131 @@
+"""This project beside its peers, interleaved in one run: `make bench`.
+
+Every contestant has its own process, and they take turns. A ratio is the peer's time over ours in
+the same round, so above 1 is a win. Of eager and compiled PyTorch, the faster counts.
+"""
+
+import argparse
+import resource
+import shutil
+import statistics
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from typing import NamedTuple
+
+from benchmarks import contestants
+from benchmarks.contestants import cleanlab_fit, our_epoch, our_fit, our_sweep, torch_epoch
+
+# Multiply-adds of one image's forward pass, in all and in the first layer, whose input needs no
+# gradient. They count the convolution as defined, not the extra work of any one form of it.
+MULTIPLY_ADDS = {"lenet": (416_520, 117_600), "cnn": (1_054_720, 230_400)}
+MULTIPLY_ADDS["resnet18"] = (555_422_720, 1_769_472)
+
+
+class Contest(NamedTuple):
+    ours: partial
+    peers: dict[str, list[partial]]
+    cold: bool = False  # A new process for each turn, so that compilation counts.
+    operations: float = 0.0
+
+
+def operations(model, rows, validation):
+    whole, first = MULTIPLY_ADDS.get(model, (0, 0))
+    return 2 * rows * ((1 - validation) * (3 * whole - first) + validation * whole)
+
+
+def contests(flags):
+    def pytorch(*arguments, **options):
+        modes = [False] if flags.eager_only else [False, True]
+        return [partial(torch_epoch, *arguments, compiled=mode, **options) for mode in modes]
+
+    found, data = {}, {"rows": flags.rows}
+    for model in ("mlp", "lenet", "cnn"):
+        peers = {
+            "two-pass PyTorch": pytorch(model, data, two_pass=True),
+            "one-pass PyTorch": pytorch(model, data),
+        }
+        work = operations(model, flags.rows, 0.2)
+        found[f"epoch_{model}"] = Contest(partial(our_epoch, model, data), peers, False, work)
+    for classes in (10, 1000):
+        step = partial(our_epoch, "mlp", data | {"classes": classes}, validation=0.0)
+        for form in ("expected", "sampled"):
+            peers = {"our cross-entropy": [partial(step, method="ce")]}
+            found[f"step_{form}_{classes}"] = Contest(partial(step, form=form), peers)
+    peers = {"cleanlab": [partial(cleanlab_fit, 50_000)]}
+    found["fit"] = Contest(partial(our_fit, 50_000), peers, cold=True)
+    peers = {"8 PyTorch runs": pytorch("mlp", data, runs=8)}
+    found["sweep"] = Contest(partial(our_sweep, "mlp", data, 8), peers)
+
+    rows, batch_size = (50_048, 128) if shutil.which("nvidia-smi") else (64, 32)
+    resnet = ("resnet18", {"rows": rows, "side": 32, "channels": 3}, 0.0, batch_size)
+    peers, work = {"one-pass PyTorch": pytorch(*resnet)}, operations("resnet18", rows, 0.0)
+    found["resnet18"] = Contest(partial(our_epoch, *resnet), peers, False, work)
+    return found
+
+
+_turns = []
+
+
+def _take_turn(prepare, warm_up):
+    if not _turns:
+        _turns.append(prepare())
+        if warm_up:
+            _turns[0]()
+    time.sleep(0.2)  # The last contestant's threads stop spinning.
+    return _turns[0](), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def take_turns(players, rounds, cold=False):
+    """For each player, its seconds in each round and its peak memory in MiB."""
+    options = {"mp_context": get_context("spawn"), "max_tasks_per_child": 1 if cold else None}
+    pools = {player: ProcessPoolExecutor(1, **options) for player in players}
+    turns = {player: [] for player in players}
+    for _ in range(rounds):
+        for player, pool in pools.items():
+            turns[player].append(pool.submit(_take_turn, player, not cold).result())
+    for pool in pools.values():
+        pool.shutdown()
+    return {p: ([s for s, _ in own], max(m for _, m in own)) for p, own in turns.items()}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="run only the contests that start with these")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rows", type=int, default=60_000, help="images in an epoch")
+    parser.add_argument("--eager-only", action="store_true", help="skip torch.compile")
+    flags = parser.parse_args()
+
+    [(seconds, _)] = take_turns([partial(contestants.matrix_product)], 3).values()
+    peak = 2 * 2048**3 / min(seconds)
+    print(f"Matrix-product peak: {peak / 1e9:.0f} GFLOP/s\n")
+    print("| Work | Against | Ours, s | Theirs, s | Ratio (range) | Peak MiB | Share of peak |")
+    print("|---" * 7 + "|")
+    for name, contest in contests(flags).items():
+        if flags.names and not name.startswith(tuple(flags.names)):
+            continue
+        players = [contest.ours, *(player for group in contest.peers.values() for player in group)]
+        results = take_turns(players, flags.rounds, contest.cold)
+        medians = {player: statistics.median(own) for player, (own, _) in results.items()}
+        ours, our_memory = results[contest.ours]
+        share = contest.operations / medians[contest.ours] / peak
+        for against, group in contest.peers.items():
+            best = min(group, key=medians.get)
+            theirs, memory = results[best]
+            ratios = [peer / own for peer, own in zip(theirs, ours, strict=True)]
+            cells = [
+                name,
+                against + (", compiled" if best.keywords.get("compiled") else ""),
+                f"{medians[contest.ours]:.3f}",
+                f"{medians[best]:.3f}",
+                f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+                f"{our_memory:.0f} / {memory:.0f}",
+                f"{share:.0%}" if share else "",
+            ]
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
