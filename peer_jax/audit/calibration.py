@@ -29,14 +29,15 @@ def clean_probabilities(calibration: Calibration, probabilities: ArrayLike) -> n
     >>> clean_probabilities(unchanged(2), [[0.25, 0.75]]).round(4).tolist()
     [[0.25, 0.75]]
     """
-    probabilities = np.asarray(probabilities, np.float32)
+    # In float32, a row's result would depend on its place in the matrix product.
+    probabilities = np.asarray(probabilities, np.float64)
     if probabilities.ndim != 2 or probabilities.shape[1] != len(calibration.bias):
         raise ValueError(
             f"Probabilities must have shape (rows, {len(calibration.bias)}), one column for each "
             f"audited class; got {probabilities.shape}."
         )
     logits = clean_logits(calibration, np.ascontiguousarray(probabilities.T))
-    return normalise(logits.astype(np.float64)).T
+    return normalise(logits).T
 
 
 def unchanged(classes: int) -> Calibration:

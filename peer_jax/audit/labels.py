@@ -143,7 +143,7 @@ def write_audit(labels: np.ndarray, probabilities: np.ndarray, verdict: Verdict)
     for block in (slice(start, start + size) for start in range(0, count, size)):
         given = labels[block]
         clean = normalise(clean_logits(calibration, probabilities[:, block]).astype(np.float64))
-        agreed += np.count_nonzero(clean.argmax(axis=0) == given)
+        agreed += int(np.sum(clean.argmax(axis=0) == given))
         posterior = clean * transition[:, given]
         posterior /= posterior.sum(axis=0)
         joint += _count(posterior, given)

@@ -22,6 +22,7 @@ from peer_jax.audit.calibration import (
 from peer_jax.audit.evidence import Evidence, invert
 
 _PURE_ROWS = 0.3  # Times the square root of a label's count.
+_LEVEL, _WELL_BELOW = 0.02, 0.98
 _CORRECT_ROWS = 2.0
 _OWN_RATE_ROWS = 4  # Rarer confusions share one rate, or T would absorb each of the model's errors.
 _PRIOR_STRENGTH = 3.0
@@ -68,15 +69,35 @@ def fit_noise(
     )
 
 
+def _pure_rows(
+    scores: np.ndarray, agree: np.ndarray, anchors: np.ndarray, count: int
+) -> np.ndarray:
+    """The anchors that are imagined to be truly of their class, which has `count` labels.
+
+    A perfect model of the noisy labels is fitted just as well by no noise at all, at any size. So
+    where its scores level off, and the label's frequency there is well below 1, many rows count.
+    """
+    size = int(np.ceil(_PURE_ROWS * np.sqrt(count)))
+    if size == 0:
+        return anchors[:0]
+    best = scores[anchors[:size]].mean()
+    level = np.count_nonzero(scores[anchors] > best - _LEVEL * (best - scores.min()))
+    if agree[:level].sum() < _WELL_BELOW * level - np.sqrt(level):
+        size = max(size, int(level) // 4)
+    return anchors[:size]
+
+
 class _Cells:
     """T as normalised squares, in which the likelihood is about as curved in every direction."""
 
-    def __init__(self, confusions: np.ndarray, evidence: Evidence):
+    def __init__(self, confusions: np.ndarray, evidence: Evidence, has_prior: bool):
         classes, counts = len(confusions), confusions.sum(axis=0)
         diagonal = np.eye(classes, dtype=bool)
         own = (confusions >= _OWN_RATE_ROWS) | diagonal
         self.index = np.where(own, np.cumsum(own).reshape(own.shape), 0)  # 0 is the shared rate.
-        allowed = evidence.known[None, :] | diagonal
+        # Only a given prior could say how labels flip between classes that look the same.
+        told_apart = evidence.distinct[:, None] | evidence.distinct[None, :] | has_prior
+        allowed = (evidence.known[None, :] & told_apart) | diagonal
         self.weight = np.where(own, 1, counts[None, :] / counts.mean()) * allowed
         self.pseudo_counts = np.where(diagonal, _CORRECT_ROWS, allowed * 0.1 / classes)
         guess = np.where(evidence.distinct[:, None], evidence.anchor_labels, diagonal)
@@ -128,15 +149,17 @@ class _Objective:
         self.logs -= self.centre[0][:, None]
         self.unmixed -= self.centre[1][:, None]
 
-        sizes = np.ceil(_PURE_ROWS * np.sqrt(counts)).astype(int) * evidence.distinct
-        pure = [top[:size] for top, size in zip(evidence.anchors, sizes, strict=True)]
+        pure = [
+            _pure_rows(probabilities[k], labels[top] == k, top, counts[k] * evidence.distinct[k])
+            for k, top in enumerate(evidence.anchors)
+        ]
         self.pure_classes = np.repeat(np.arange(classes), [len(rows) for rows in pure])
         self.pure_rows = np.argsort(order)[np.concatenate(pure)]
         self.observations = 1 + np.bincount(self.pure_rows, minlength=len(labels)).astype("f4")
 
         pairs = self.unmixed.argmax(axis=0) * classes + labels[order]
         confusions = np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
-        self.cells = _Cells(confusions, evidence)
+        self.cells = _Cells(confusions, evidence, class_prior is not None)
 
         self.mean = np.concatenate([[0, 1], np.zeros(2 * classes), middle])
         self.deviation = np.repeat([1.5, 0.3, 2.0], [2, 2 * classes, classes])

@@ -67,7 +67,7 @@ def predict_proba(predictor: Predictor, x: np.ndarray) -> np.ndarray:
 
 
 def _uncalibrated(arrays: Mapping[str, np.ndarray], x: np.ndarray) -> np.ndarray:
-    scaled = standardise(Scaling(arrays["mean"], arrays["scale"]), x)
+    scaled = standardise(Scaling(arrays["mean"], arrays["scale"]), x).astype(np.float64)
     features = expand(Basis(*(arrays[name] for name in Basis._fields)), scaled)
     logits = np.ascontiguousarray((features @ arrays["logit_weights"].T).T)
     return normalise(logits + arrays["logit_bias"][:, None])

@@ -60,12 +60,14 @@ class Folds:
 
     def held_out(self, weights: np.ndarray) -> np.ndarray:
         """Probabilities `[K, N]`, each row's from the model that did not train on it."""
+        probabilities = np.empty((self.classes, len(self.labels)), np.float32)
 
-        def predict(block: slice) -> np.ndarray:
+        def predict(block: slice) -> None:
             own = np.take_along_axis(self.logits(weights, block), self.fold[None, None, block], 0)
-            return normalise(own[0])
+            probabilities[:, block] = normalise(own[0])
 
-        return np.hstack(list(map_blocks(predict, len(self.labels), self._width)))
+        list(map_blocks(predict, len(self.labels), self._width))
+        return probabilities
 
     def fit_forward(
         self,
@@ -73,12 +75,13 @@ class Folds:
         penalty: float,
         steps: int,
         transition: np.ndarray,
-        clean: np.ndarray | None,
+        shares: Callable[[int, int], np.ndarray] | None,
     ) -> np.ndarray:
         """Maximises the likelihood of the labels under `softmax(logits) @ transition`.
 
-        Each class's share is held near its share of `clean`, `[K, N]`. Otherwise the penalty
-        prefers to drop one class of a heavily flipped pair, which saves that class's weights.
+        In each range of rows, the classes' mean probabilities are held near `shares(start, stop)`.
+        Otherwise the penalty prefers to drop one class of a heavily flipped pair, which saves that
+        class's weights.
         """
         columns = transition.astype(np.float32)
 
@@ -88,8 +91,8 @@ class Folds:
             likelihoods = posterior.sum(axis=1)
             posterior /= likelihoods[:, None]
             drift = 0.0
-            if clean is not None:
-                drift, factor = share_penalty(slopes, clean[:, block].mean(axis=1), 1.0)
+            if shares is not None:
+                drift, factor = share_penalty(slopes, shares(block.start, block.stop), 1.0)
                 slopes += slopes * factor
             slopes -= posterior
             return -np.log(likelihoods), drift, slopes

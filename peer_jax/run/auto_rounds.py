@@ -1,5 +1,6 @@
 """The rounds of `auto`: refit the classifier, then the noise on its held-out predictions."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,9 +62,13 @@ class Rounds:
         return self._assess("plain", weights, last, self.prior)
 
     def forward(self, last: Round, penalty: float) -> Round:
-        clean = normalise(clean_logits(last.model.calibration, last.held_out))
+        @cache
+        def shares(start: int, stop: int) -> np.ndarray:
+            logits = clean_logits(last.model.calibration, last.held_out[:, start:stop])
+            return normalise(logits).mean(axis=1)
+
         transition = last.model.transition
-        weights = self.folds.fit_forward(last.weights, penalty, self._steps, transition, clean)
+        weights = self.folds.fit_forward(last.weights, penalty, self._steps, transition, shares)
         return self._assess("forward", weights, last, self.prior)
 
     def posterior(self, last: Round, penalty: float) -> Round:
@@ -121,7 +126,7 @@ def alternate(rounds: Rounds, penalty: float, recipe: Recipe) -> Round:
     best = rounds.plain(None, (_FIRST if recipe.smooth_start else 1) * penalty)
     if worth_relabelling(best):
         best = rounds.posterior(best, _UNMIXED * penalty)
-    kept = _PATH[0]
+    kept: float = _PATH[0]
     for step, multiple in enumerate(_PATH):
         corrects = recipe.forward_correction and best.evidence.learnt
         trial = (rounds.forward if corrects else rounds.plain)(best, multiple * penalty)
