@@ -37,7 +37,7 @@ def stages(
     noise_rate: float | None = None,
     warmup: float = 0.1,
     ramp: float = 0.05,
-    gamma: float = 0.01,
+    gamma: float = 0.001,
     delta: float = 0.3,
     estimator: str = "anchors",
 ) -> Stages:

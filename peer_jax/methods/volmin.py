@@ -28,7 +28,7 @@ def log_volume(transition: jax.Array) -> jax.Array:
     return jnp.linalg.slogdet(gram + 1e-6 * jnp.eye(len(gram)))[1] / 2
 
 
-def stages(problem: Problem, *, weight: float = 1e-3, travel: float = 80.0) -> Stages:
+def stages(problem: Problem, *, weight: float = 0.004, travel: float = 80.0) -> Stages:
     """Learns the network and T together, on the forward loss plus `weight * log|det T|`."""
     require_range("weight", weight, 0)
     require_range("travel", travel, 0)
