@@ -1,7 +1,7 @@
 """`auto` on MNIST and Fashion-MNIST under the thesis's four noises.
 
 python -m benchmarks.images fashion_mnist mnist
-python -m benchmarks.images mnist --noises uniform_high --seeds 0 --recipe alpha=0
+python -m benchmarks.images mnist --noises uniform_high --seeds 1 --recipe alpha=0
 
 Finished fits are kept in --results, so the command resumes. Empty that folder if the code changes.
 """
@@ -59,7 +59,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="+", help="TFDS names, idx folders or npz files")
     parser.add_argument("--noises", nargs="+", default=NOISES)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--recipe", nargs="+", default=[], metavar="FIELD=VALUE")
     parser.add_argument("--results", type=Path, default=Path("runs/auto_images"))
     flags = parser.parse_args()

@@ -13,6 +13,7 @@ from peer_jax.audit.likelihood import NoiseModel, fit_noise
 from peer_jax.audit.look_alikes import look_alike_allowance
 from peer_jax.noise.transition import normalize_rows, validate_labels
 
+_EFFORT = 8
 _BLOCK_VALUES = 2**20
 _LEAST_GAIN = 3.0  # Nats over guessing from the label frequencies.
 
@@ -91,7 +92,8 @@ def audit_labels(
     rows = fitting_rows(*held_out.shape)
     sample = given[rows], np.ascontiguousarray(held_out[:, rows])
     evidence = weigh_evidence(*sample)
-    verdict = judge(*sample, evidence, fit_noise(*sample, evidence, prior), prior)
+    model = fit_noise(*sample, evidence, prior, _EFFORT)
+    verdict = judge(*sample, evidence, model, prior, _EFFORT)
     return write_audit(given, held_out, verdict)
 
 
@@ -101,6 +103,7 @@ def judge(
     evidence: Evidence,
     model: NoiseModel,
     class_prior: np.ndarray | None,
+    effort: int = 1,
 ) -> Verdict:
     """Allows for look-alike noise, and takes the classes as balanced if the labels permit.
 
@@ -115,7 +118,7 @@ def judge(
     verdict = Verdict(model, evidence.learnt, look_alike_allowance(model, probabilities))
     imbalance = np.abs(model.shares - 1 / classes).sum() / 2
     if class_prior is None and imbalance < model.noise_rate / 2:
-        balanced = fit_noise(labels, probabilities, evidence, np.full(classes, 1 / classes))
+        balanced = fit_noise(labels, probabilities, evidence, np.full(classes, 1 / classes), effort)
         if verdict.allowance or model.log_likelihood - balanced.log_likelihood < classes - 1:
             return verdict._replace(model=balanced, assumed_balanced=True)
     return verdict

@@ -46,14 +46,19 @@ def fit_noise(
     probabilities: np.ndarray,
     evidence: Evidence,
     class_prior: np.ndarray | None = None,
+    effort: int = 1,
 ) -> NoiseModel:
-    """The most probable calibration and T. With no evidence, the model and the labels stand."""
+    """The most probable calibration and T. With no evidence, the model and the labels stand.
+
+    `effort` multiplies the limit on iterations. 1 is for rounds whose models are already near the
+    clean classes; a model of heavily flipped labels can need several times as many.
+    """
     classes = len(probabilities)
     calibration, transition = unchanged(classes), np.eye(classes)
     if evidence.learnt:
         objective = _Objective(labels, probabilities, evidence, class_prior)
         # The likelihood of a small set is flat and cheap, so it gets more iterations.
-        iterations = int(np.clip(1e7 / probabilities.size, 35, 100))
+        iterations = effort * int(np.clip(1e7 / probabilities.size, 35, 100))
         options = {"maxiter": iterations, "ftol": 1e-7, "gtol": 1e-2}
         best = minimize(objective, objective.start, jac=True, method="L-BFGS-B", options=options)
         calibration, transition = objective.model(best.x)
