@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from peer_jax.audit.evidence import unmix
+from peer_jax.audit.evidence import Evidence, invert, unmix
 
+_RIVAL = 0.6
 _FLOOR = 1e-7  # Forests and neighbour votes give exact zeros.
 
 
@@ -15,12 +16,13 @@ class Calibration(NamedTuple):
 
     The logarithm suits a model that already predicts the clean classes, however confidently. The
     unmixed term suits one that predicts the noisy labels, whose probabilities are linear in the
-    clean ones.
+    clean ones. If there is a `separation`, p is the model's probabilities after `separate`.
     """
 
     unmixing: np.ndarray  # [K, K]
     weights: np.ndarray  # [2, K]
     bias: np.ndarray  # [K]
+    separation: np.ndarray = np.zeros((0, 0), np.float32)  # [K, K], or empty
 
 
 def clean_probabilities(calibration: Calibration, probabilities: ArrayLike) -> np.ndarray:
@@ -36,8 +38,29 @@ def clean_probabilities(calibration: Calibration, probabilities: ArrayLike) -> n
             f"Probabilities must have shape (rows, {len(calibration.bias)}), one column for each "
             f"audited class; got {probabilities.shape}."
         )
-    logits = clean_logits(calibration, np.ascontiguousarray(probabilities.T))
-    return normalise(logits).T
+    separated = separate(calibration.separation, np.ascontiguousarray(probabilities.T))
+    return normalise(clean_logits(calibration, separated)).T
+
+
+def find_separation(evidence: Evidence) -> np.ndarray:
+    """The unmixing of a model in which another label rivals some class's own; otherwise empty.
+
+    The labels then say little about which of the two classes a row is in, and the likelihood would
+    sooner use the second class to mend the first one's shape than keep them apart.
+    """
+    identity = np.eye(len(evidence.mixing))
+    mixing = np.where(evidence.distinct[:, None], evidence.mixing, identity)
+    rivalled = (mixing * (1 - identity)).max(axis=1) > _RIVAL * np.diag(mixing)
+    return invert(mixing) if rivalled.any() else np.zeros((0, 0), np.float32)
+
+
+def separate(separation: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Unmixed probabilities `[K, N]`, floored smoothly so that negative shares keep their order."""
+    if not separation.size:
+        return probabilities
+    shares = separation @ probabilities
+    shares += np.hypot(shares, 0.5 / len(shares))
+    return shares / shares.sum(axis=0)
 
 
 def unchanged(classes: int) -> Calibration:

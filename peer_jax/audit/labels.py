@@ -6,7 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
-from peer_jax.audit.calibration import Calibration, clean_logits, normalise, sharpen
+from peer_jax.audit.calibration import (
+    Calibration,
+    clean_logits,
+    find_separation,
+    normalise,
+    separate,
+    sharpen,
+)
 from peer_jax.audit.evidence import Evidence, weigh_evidence
 from peer_jax.audit.inputs import checked_prior, checked_probabilities, fitting_rows
 from peer_jax.audit.likelihood import NoiseModel, fit_noise
@@ -90,11 +97,13 @@ def audit_labels(
     given = validate_labels(labels, len(held_out)).astype(np.intp)
     prior = checked_prior(class_prior, len(held_out))
     rows = fitting_rows(*held_out.shape)
+    separation = find_separation(weigh_evidence(given[rows], held_out[:, rows]))
+    held_out = separate(separation, held_out)
     sample = given[rows], np.ascontiguousarray(held_out[:, rows])
     evidence = weigh_evidence(*sample)
     model = fit_noise(*sample, evidence, prior, _EFFORT)
-    verdict = judge(*sample, evidence, model, prior, _EFFORT)
-    return write_audit(given, held_out, verdict)
+    audit = write_audit(given, held_out, judge(*sample, evidence, model, prior, _EFFORT))
+    return audit._replace(calibration=audit.calibration._replace(separation=separation))
 
 
 def judge(
