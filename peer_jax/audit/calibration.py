@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from peer_jax.audit.evidence import Evidence, invert, unmix
 
-_RIVAL = 0.6
+_RIVAL = 0.5
 _FLOOR = 1e-7  # Forests and neighbour votes give exact zeros.
 
 
@@ -43,14 +43,16 @@ def clean_probabilities(calibration: Calibration, probabilities: ArrayLike) -> n
 
 
 def find_separation(evidence: Evidence) -> np.ndarray:
-    """The unmixing of a model in which another label rivals some class's own; otherwise empty.
+    """The unmixing of a model in which two classes have much the same labels; otherwise empty.
 
     The labels then say little about which of the two classes a row is in, and the likelihood would
     sooner use the second class to mend the first one's shape than keep them apart.
     """
     identity = np.eye(len(evidence.mixing))
     mixing = np.where(evidence.distinct[:, None], evidence.mixing, identity)
-    rivalled = (mixing * (1 - identity)).max(axis=1) > _RIVAL * np.diag(mixing)
+    # Both ways, so that a rare class that merely overlaps a common one does not count.
+    shared = np.minimum(mixing, mixing.T) * (1 - identity)
+    rivalled = shared.max(axis=1) > _RIVAL * np.diag(mixing)
     return invert(mixing) if rivalled.any() else np.zeros((0, 0), np.float32)
 
 

@@ -1,5 +1,5 @@
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from peer_jax.audit import audit_labels, clean_probabilities
 from peer_jax.noise import named_transition
@@ -17,3 +17,10 @@ def test_a_large_set_whose_classes_mostly_carry_their_partners_label():
     found = clean_probabilities(audit.calibration, rough).argmax(axis=1)
     assert np.mean(found == clean) > np.mean(posterior.argmax(axis=1) == clean) - 0.02
     np.testing.assert_allclose(audit.class_prior, 0.1, atol=0.015)
+
+
+def test_a_rare_overlapping_class_is_not_taken_for_a_flipped_one():
+    rng = np.random.default_rng(1)
+    labels = np.int32(rng.random(6000) < 0.1)
+    rare = expit(1.2 * (rng.normal(size=6000) + 1.2 * labels) - 0.72 + np.log(1 / 9))
+    assert not audit_labels(labels, np.stack([1 - rare, rare], axis=1)).is_issue.any()
