@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from peer_jax.audit.calibration import clean_logits, normalise
 from peer_jax.audit.evidence import Evidence, weigh_evidence
@@ -18,6 +19,7 @@ _FIRST, _UNMIXED, _PATH = 128, 8, (4, 1, 1 / 4, 1 / 16, 1 / 64)
 _POLISHING_ROUNDS = 3
 _SLACK = 0.5  # Nats of held-out likelihood that are no reason to stop or to go on.
 _CHANCE = 7.0  # Nats that a flexible model can gain by luck.
+_TWINS = 0.2  # Euclidean distance between two rows of T.
 _NEGLIGIBLE_NOISE = 0.01
 # With this many feature values a round takes a second, and must gain this many nats a row.
 _LARGE, _WORTH_ANOTHER = 2e7, 0.006
@@ -30,6 +32,7 @@ class Recipe(NamedTuple):
     smooth_start: bool = True
     forward_correction: bool = True
     posterior_rounds: bool = True
+    restart: bool = True
     assumptions: bool = True  # Look-alike noise, and balance where the labels permit it.
     clusters: bool = True
 
@@ -118,7 +121,26 @@ class Rounds:
 
 
 def alternate(rounds: Rounds, penalty: float, recipe: Recipe) -> Round:
+    """The best round of one path, or of two if the first may have ended in a poor optimum.
+
+    Under flips near a half, two of the model's classes can split one true class while a third
+    covers two. That shows as twin rows of T, and a start from equal classes avoids it.
+    """
+    best = _follow_path(rounds, penalty, recipe, rounds.prior)
+    classes = rounds.folds.classes
+    may_restart = recipe.restart and rounds.prior is None and classes > 2
+    if may_restart and pdist(best.model.transition).min() < _TWINS:
+        second = _follow_path(rounds, penalty, recipe, np.full(classes, 1 / classes))
+        if second.model.log_likelihood > best.model.log_likelihood + _CHANCE:
+            return second
+    return best
+
+
+def _follow_path(
+    rounds: Rounds, penalty: float, recipe: Recipe, early_prior: np.ndarray | None
+) -> Round:
     """Refits with a falling penalty for as long as the held-out likelihood of the labels rises."""
+    prior, rounds.prior = rounds.prior, early_prior
 
     def worth_relabelling(last: Round) -> bool:
         return recipe.posterior_rounds and last.model.noise_rate > _NEGLIGIBLE_NOISE
@@ -130,6 +152,7 @@ def alternate(rounds: Rounds, penalty: float, recipe: Recipe) -> Round:
     for step, multiple in enumerate(_PATH):
         corrects = recipe.forward_correction and best.evidence.learnt
         trial = (rounds.forward if corrects else rounds.plain)(best, multiple * penalty)
+        rounds.prior = prior
         gain = trial.model.log_likelihood - best.model.log_likelihood if step else np.inf
         if gain >= -_SLACK:
             best, kept = trial, multiple

@@ -1,5 +1,6 @@
 import json
 
+import jax
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits, make_circles
@@ -7,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from peer_jax.audit.calibration import normalise, unchanged
 from peer_jax.audit.likelihood import NoiseModel
+from peer_jax.noise import plant_noise
 from peer_jax.run import auto_blocks, auto_features, auto_search
 from peer_jax.run.auto_basis import expand, linear_basis, with_kernel
 from peer_jax.run.auto_features import fit, predict_proba
@@ -53,6 +55,13 @@ def test_digits_with_pair_flips_or_none(rate):
     assert accuracy(fitted, x[~train], truth[~train]) > (0.92 if rate else 0.97)
     mistakes = fitted.audit.is_issue != (labels != truth)[train]
     assert mistakes.mean() < (0.03 if rate else 0.01)
+
+
+def test_a_restart_escapes_an_optimum_that_splits_one_class_and_merges_two():
+    x, truth = load_digits(return_X_y=True)
+    test, train = np.split(np.random.default_rng(101).permutation(len(x)), [len(x) // 3])
+    labels = plant_noise("pair:0.4", jax.random.key(101), None, truth[train], 10).labels
+    assert accuracy(fit(x[train], labels, 10, seed=101), x[test], truth[test]) > 0.95
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.25])
