@@ -3,7 +3,7 @@
 python experiments/train.py --config=configs/fashion_mnist.py --config.noise=sparse_high \
     --workdir=runs/sparse_high
 
-It takes under half a minute on two cores. docs/tables.md has the accuracies.
+It takes under a minute on two cores. docs/tables.md has the accuracies.
 """
 
 from pathlib import Path
@@ -18,9 +18,12 @@ def get_config():
     config.data = str(DEBIAN_PACKAGE) if DEBIAN_PACKAGE.is_dir() else "fashion_mnist"
     config.noise = "sparse_high"
     config.model = "lenet"
-    config.epochs = 12
     config.selection = "determinant"
-    config.optimizer.weight_decay = 0.2
+    # Under sparse-high noise the signal within a pair is faint, and needs a gentler run.
+    config.epochs = by_noise(config, {"sparse_high": 14}, 12)
+    config.optimizer.learning_rate = by_noise(config, {"sparse_high": 2e-3}, 3e-3)
+    config.optimizer.weight_decay = by_noise(config, {"sparse_high": 0.0}, 0.2)
+    config.peer.epsilon = 1e-5
     # Pairs need a large α, which has to come late: the network must first tell the two apart.
     alphas = {"sparse_low": 2.0, "sparse_high": 5.0}
     alphas |= {f"authors_{name}": alpha for name, alpha in alphas.items()}

@@ -18,4 +18,5 @@ def get_config():
 
     config.alphas = (0.0, 1.0, 2.0, 3.0, 4.0, 4.5, 5.0, 5.5, 6.0, 7.0, 8.0, 10.0)
     config.repeats = 3  # Seeds, from config.seed on. Each plants its own noise.
+    config.peer.update(epsilon=1e-5, milestones=(0.0, 0.5))
     return config

@@ -19,6 +19,7 @@ def get_config():
     config.optimizer.learning_rate = 0.003
     config.peer.form = "expected"
     config.peer.alpha = 5.0
+    config.peer.epsilon = 1e-5
     config.peer.milestones = (0.2, 0.4, 0.5, 1.0)
     config.peer.ramp = (0.0, 0.2, 0.4, 1.0)
 

@@ -17,4 +17,5 @@ def get_config():
     config.rows = 10_000
     config.noises = ("none", "sparse:0.1,0.4")
     config.alphas = (0.0, 0.25, 0.5, 0.75, 0.9, 1.0, 1.1)
+    config.peer.update(epsilon=1e-5, milestones=(0.0, 0.5))
     return config

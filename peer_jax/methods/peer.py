@@ -37,9 +37,9 @@ def stages(
     problem: Problem,
     *,
     alpha: float = 1.0,
-    epsilon: float = 1e-5,
+    epsilon: float | None = None,
     form: str = "expected",
-    milestones: tuple[float, ...] = (0.0, 0.5),
+    milestones: tuple[float, ...] = (0.0, 0.05),
     ramp: tuple[float, ...] = (0.0, 1.0),
     divide_learning_rate: bool = False,
 ) -> Stages:
@@ -47,14 +47,17 @@ def stages(
 
     Args:
       alpha: the weight of the peer term once the ramp reaches 1.
-      epsilon: the floor in `-log(p + epsilon)`.
+      epsilon: the floor in `-log(p + epsilon)`, by default half of 1 / K. So high a floor stops
+        a small data set's wrong labels from being memorised.
       form: "expected" averages the peer term over the training labels; "sampled" draws peers.
-      milestones: shares of training. The weight is `alpha * ramp`, linear between them.
+      milestones: shares of training. The weight is `alpha * ramp`, linear between them. A
+        large alpha needs a slow ramp, such as (0.0, 0.8).
       ramp: its value at each milestone.
       divide_learning_rate: by 1 + the weight, as the authors' code does.
     """
     if form not in ("expected", "sampled"):
         raise ValueError(f'form must be "expected" or "sampled", not {form!r}.')
+    epsilon = 0.5 / problem.num_classes if epsilon is None else epsilon
     schedule = alpha_schedule(milestones, ramp)
 
     def slowed(progress: jax.Array) -> jax.Array:

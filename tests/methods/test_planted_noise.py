@@ -16,6 +16,10 @@ from peer_jax.run.config import default_config
 from peer_jax.run.fit import fit
 
 ROOT = Path(__file__).parents[2]
+COMPILATIONS = []
+jax.monitoring.register_event_duration_secs_listener(
+    lambda event, seconds, **_: "compile" in event and COMPILATIONS.append(event)
+)
 
 
 @functools.cache
@@ -25,7 +29,9 @@ def digits_run(method):
     config.masking.mask = "pair:0.1"
     if method == "confidence_scored":
         config.noise = "confidence:0.35"
-    return experiment.train(config)
+    counts = []  # Of all compilations so far, at the end of each epoch.
+    result = experiment.train(config, on_epoch=lambda history: counts.append(len(COMPILATIONS)))
+    return result | {"compilations": counts}
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -33,9 +39,12 @@ def test_defaults_learn_digits(method):
     result = digits_run(method)
     assert result["test_accuracy"] >= 0.75
     assert len(result["history"]) == len(digits_run("ce")["history"])
+    stages = np.array([record["stage"] for record in result["history"]])
+    assert result["compilations"][0] > 0
+    assert not np.diff(result["compilations"])[stages[1:] == stages[:-1]].any()
     if method not in ("ce", "peer", "dmi", "cores", "f_divergence", "gce", "elr"):
         assert result["transition_error"] < 0.25  # Assuming clean labels would give 0.35.
-    if method not in ("ce", "peer", "confidence_scored"):
+    if method not in ("ce", "confidence_scored"):
         assert result["test_accuracy"] > digits_run("ce")["test_accuracy"]
 
 
@@ -59,8 +68,7 @@ def test_each_method_has_a_config_and_is_documented(method):
     assert config.method == method
     manual = (ROOT / "docs" / "methods.md").read_text()
     assert f"`{method}`" in manual
-    if method != "peer":  # docs/losses.md has its options.
-        assert [option for option in config[method] if f"`{option}" not in manual] == []
+    assert [option for option in config[method] if f"`{option}" not in manual] == []
 
 
 def test_the_leaderboard_prints_what_was_run_and_what_was_not(tmp_path, capsys, monkeypatch):

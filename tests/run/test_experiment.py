@@ -58,6 +58,7 @@ def test_a_run_folder_of_format_1_still_resumes(config, tmp_path):
     run = shutil.copytree(Path(__file__).parent / "saved_v1", tmp_path / "run")
     saved = json.loads((run / "metrics.jsonl").read_text())
     config.noise = "none"
+    config.peer.update(epsilon=1e-5, milestones=(0.0, 0.5))
     metrics = experiment.train(config, run)
     assert metrics["history"][0] == saved
     assert metrics["history"][1]["loss"] < saved["loss"]
