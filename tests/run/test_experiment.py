@@ -95,7 +95,7 @@ def test_alpha_follows_the_noise_until_it_is_set():
 def test_a_sweep_keeps_its_networks_apart(config):
     config.update(epochs=20, model="mlp")
     first, second = sweep(config, [1.0, 0.0]), sweep(config, [1.0, 50.0])
-    assert first[0] == second[0]
+    assert first[0] | {"seconds": 0} == second[0] | {"seconds": 0}
     assert first[0]["test_accuracy"] > 0.7 > 0.5 > second[1]["test_accuracy"]
 
 

@@ -70,8 +70,8 @@ def test_at_alpha_1_the_boundary_lies_midway_under_any_noise(run):
 
 
 def test_the_sweep_is_best_inside_the_interval(run):
-    fields = {"data": "digits", "model": "linear", "alphas": (0.0, 5.0), "repeats": 1, "epochs": 40}
-    (numbers,) = run(alpha_sweep, alpha_sweep_config, **fields)
+    fields = {"data": "digits", "model": "linear", "alphas": (0.0, 5.0), "repeats": 1}
+    (numbers,) = run(alpha_sweep, alpha_sweep_config, epochs=100, **fields)
     assert numbers["interval"] == pytest.approx([4, 6], abs=0.1)
     [[outside, inside]] = numbers["test_accuracy"]
     assert inside > outside + 0.1
