@@ -11,16 +11,29 @@ from peer_jax.losses.contract import check
 BaseLoss = Callable[[jax.Array, jax.Array], jax.Array]
 
 
-def class_losses(logits: jax.Array, epsilon: ArrayLike) -> jax.Array:
-    """`-log(p + epsilon)` for every class."""
+def has_floor(epsilon: ArrayLike) -> bool:
+    """Whether `epsilon` is known, while tracing, to be well clear of underflow."""
+    return isinstance(epsilon, int | float) and epsilon > 1e-20
+
+
+def class_losses(
+    logits: jax.Array, epsilon: ArrayLike, labels: jax.Array | None = None
+) -> jax.Array:
+    """`-log(p + epsilon)` for every class, or for `labels` alone, which is less work."""
+
+    def pick(table: jax.Array) -> jax.Array:
+        return table if labels is None else at_label(table, labels)
+
+    if has_floor(epsilon):  # The cheaper form is then as exact.
+        odds = jnp.exp(logits - jax.lax.stop_gradient(logits.max(axis=-1, keepdims=True)))
+        return -jnp.log(pick(odds) / odds.sum(axis=-1, keepdims=labels is None) + epsilon)
+    log_p = pick(jax.nn.log_softmax(logits))
     if isinstance(epsilon, int | float):
         if epsilon < 0:
             raise ValueError(f"epsilon must be at least 0, not {epsilon}.")
         if epsilon == 0:
-            return -jax.nn.log_softmax(logits)
-        if epsilon > 1e-20:  # Well clear of underflow, so the cheaper form is as exact.
-            return -jnp.log(jax.nn.softmax(logits) + epsilon)
-    return -jnp.logaddexp(jax.nn.log_softmax(logits), jnp.log(epsilon))
+            return -log_p
+    return -jnp.logaddexp(log_p, jnp.log(epsilon))
 
 
 def weighted_sum(losses: jax.Array, weights: jax.Array) -> jax.Array:
@@ -52,7 +65,7 @@ def cross_entropy(
     1.3863
     """
     batch = check(logits, labels, where)
-    return batch.finish(at_label(class_losses(batch.logits, epsilon), batch.labels))
+    return batch.finish(class_losses(batch.logits, epsilon, batch.labels))
 
 
 def logistic_loss(
@@ -78,7 +91,7 @@ def logistic_loss(
         raise ValueError(f"logistic_loss takes one logit an example, not {batch.num_classes}.")
     odds = batch.logits.reshape(batch.labels.shape)
     both = jnp.stack([jnp.zeros_like(odds), odds], axis=-1)
-    return batch.finish(at_label(class_losses(both, epsilon), batch.labels))
+    return batch.finish(class_losses(both, epsilon, batch.labels))
 
 
 def zero_one_loss(

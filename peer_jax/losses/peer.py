@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from peer_jax.losses.base import BaseLoss, at_label, class_losses, weighted_sum
+from peer_jax.losses.base import BaseLoss, class_losses, has_floor, weighted_sum
 from peer_jax.losses.contract import Checked, check, on_any_mesh
 from peer_jax.losses.sampling import sample_peers
 
@@ -21,7 +21,7 @@ def _loss_of_labels(
 ) -> Callable[[jax.Array], jax.Array]:
     """The base loss of the batch's logits, as a function of any labels."""
     if base_loss is None:
-        return functools.partial(at_label, class_losses(batch.logits, epsilon))
+        return functools.partial(class_losses, batch.logits, epsilon)
     return lambda labels: base_loss(batch.logits, labels).astype(batch.logits.dtype)
 
 
@@ -173,11 +173,14 @@ def expected_peer_loss(
     batch = check(logits, labels, where, one_logit=base_loss is not None)
     own = jax.nn.one_hot(batch.labels, batch.num_classes, dtype=batch.logits.dtype)
     frequencies = _peer_label_frequencies(batch, own, prior, axis_name)
+    weights = own - jnp.asarray(alpha, own.dtype) * frequencies
     if base_loss is None:
         losses = class_losses(batch.logits, epsilon)
+        if has_floor(epsilon):  # No loss is infinite, and guarding against one costs two passes.
+            return batch.finish((weights * losses).sum(axis=-1))
     else:
         # One class at a time, recomputed for the gradient, keeps memory at batch × classes.
         loss_of = _loss_of_labels(batch, epsilon, base_loss)
         for_class = jax.checkpoint(lambda label: loss_of(jnp.zeros_like(batch.labels) + label))
         losses = jnp.moveaxis(jax.lax.map(for_class, jnp.arange(batch.num_classes)), 0, -1)
-    return batch.finish(weighted_sum(losses, own - jnp.asarray(alpha, own.dtype) * frequencies))
+    return batch.finish(weighted_sum(losses, weights))

@@ -37,8 +37,9 @@ class Network(nn.Module):
         # Alone, the output layer starts near 0: a short run could not undo random weights.
         hidden = self.blocks or self.widths
         start = nn.initializers.lecun_normal() if hidden else nn.initializers.normal(1e-3)
-        logits = nn.Dense(self.num_classes, kernel_init=start)(x if self.widths else drop(x))
-        return logits, features
+        if not self.widths:  # Transposed, because on a CPU the convolutions keep the batch last.
+            x = drop(x.T).T
+        return nn.Dense(self.num_classes, kernel_init=start)(x), features
 
     def _drop(self, x: jax.Array) -> jax.Array:
         # `nn.Dropout` hashes once a unit, a fifth of an MLP's step. One byte a unit is enough.
