@@ -5,6 +5,7 @@ epoch does not depend on the pixels.
 """
 
 import time
+import warnings
 
 import numpy as np
 
@@ -67,22 +68,33 @@ def _timed(function, *arguments):
     return time.perf_counter() - began
 
 
-def our_fit(rows):
+def _table(path):
+    if path is None:
+        return features(50_000)
+    arrays = np.load(path)
+    return np.float32(arrays["x"]), arrays["y"]
+
+
+def our_fit(path):
     import jax
 
     from peer_jax import PeerClassifier
 
     jax.config.update("jax_enable_compilation_cache", False)
-    x, y = features(rows)
+    x, y = _table(path)
     return lambda: _timed(lambda: PeerClassifier().fit(x, y).label_issues_)
 
 
-def cleanlab_fit(rows):
+def cleanlab_fit(path, threads):
     from cleanlab.classification import CleanLearning
+    from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
     from sklearn.preprocessing import scale
+    from threadpoolctl import threadpool_limits
 
-    x, y = features(rows)
+    warnings.simplefilter("ignore", ConvergenceWarning)  # Stopping early only saves it time.
+    threadpool_limits(threads)
+    x, y = _table(path)
     # One process: starting cleanlab's pool takes longer than the work that it shares out.
     cleaner = CleanLearning(LogisticRegression(), seed=0, find_label_issues_kwargs={"n_jobs": 1})
     return lambda: _timed(lambda: cleaner.fit(scale(x), y))

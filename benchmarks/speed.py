@@ -1,7 +1,8 @@
 """This project beside its peers, interleaved in one run: `make bench`.
 
 Every contestant has its own process, and they take turns. A ratio is the peer's time over ours in
-the same round, so above 1 is a win. Of eager and compiled PyTorch, the faster counts.
+the same round, so above 1 is a win. Of eager and compiled PyTorch, the faster counts, and so does
+the faster of cleanlab on one thread and on all.
 """
 
 import argparse
@@ -28,6 +29,7 @@ class Contest(NamedTuple):
     peers: dict[str, list[partial]]
     cold: bool = False  # A new process for each turn, so that compilation counts.
     operations: float = 0.0
+    repeats: int = 1  # Multiplies the rounds, where the gap is smaller than the noise.
 
 
 def operations(model, rows, validation):
@@ -52,9 +54,9 @@ def contests(flags):
         step = partial(our_epoch, "mlp", data | {"classes": classes}, validation=0.0)
         for form in ("expected", "sampled"):
             peers = {"our cross-entropy": [partial(step, method="ce")]}
-            found[f"step_{form}_{classes}"] = Contest(partial(step, form=form), peers)
-    peers = {"cleanlab": [partial(cleanlab_fit, 50_000)]}
-    found["fit"] = Contest(partial(our_fit, 50_000), peers, cold=True)
+            found[f"step_{form}_{classes}"] = Contest(partial(step, form=form), peers, repeats=4)
+    peers = {"cleanlab": [partial(cleanlab_fit, flags.features, n) for n in (1, None)]}
+    found["fit"] = Contest(partial(our_fit, flags.features), peers, cold=True)
     peers = {"8 PyTorch runs": pytorch("mlp", data, runs=8)}
     found["sweep"] = Contest(partial(our_sweep, "mlp", data, 8), peers)
 
@@ -95,6 +97,7 @@ def main():
     parser.add_argument("names", nargs="*", help="run only the contests that start with these")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--rows", type=int, default=60_000, help="images in an epoch")
+    parser.add_argument("--features", help="an npz of x and y to fit, instead of generated rows")
     parser.add_argument("--eager-only", action="store_true", help="skip torch.compile")
     flags = parser.parse_args()
 
@@ -107,7 +110,7 @@ def main():
         if flags.names and not name.startswith(tuple(flags.names)):
             continue
         players = [contest.ours, *(player for group in contest.peers.values() for player in group)]
-        results = take_turns(players, flags.rounds, contest.cold)
+        results = take_turns(players, flags.rounds * contest.repeats, contest.cold)
         medians = {player: statistics.median(own) for player, (own, _) in results.items()}
         ours, our_memory = results[contest.ours]
         share = contest.operations / medians[contest.ours] / peak
