@@ -75,7 +75,8 @@ def _compiled_parts(model: Model) -> tuple[Callable, Callable]:
         logits, features, own = model.apply(params, state[1], _scaled(state[0], x), key, **mode)
         return logits, features, (state[0], own)
 
-    return jax.jit(model.init), apply
+    # It runs once, so optimising it would cost a second to save a millisecond.
+    return jax.jit(model.init, compiler_options={"xla_backend_optimization_level": 0}), apply
 
 
 def _with_scaling(model: Model, scaling: Scaling) -> Model:

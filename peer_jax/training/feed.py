@@ -29,9 +29,7 @@ def data_mesh(devices: int = 0) -> Mesh:
 def replicate(tree: PyTree, mesh: Mesh) -> PyTree:
     """Copies of host arrays on every device."""
     whole = NamedSharding(mesh, jax.P())
-    return jax.tree.map(
-        lambda leaf: jax.make_array_from_process_local_data(whole, np.array(leaf)), tree
-    )
+    return jax.make_array_from_process_local_data(whole, jax.tree.map(np.array, tree))
 
 
 @functools.lru_cache(maxsize=32)
@@ -102,7 +100,5 @@ class Feed:
             values = next(inputs)
             self.seconds_waiting += time.perf_counter() - asked
             own_extras = {name: column[index] for name, column in extras.items()}
-            yield jax.tree.map(
-                lambda part: jax.make_array_from_process_local_data(split, part),
-                Batch(values, y[index], index, rows != PADDING, own_extras),  # type: ignore[arg-type]
-            )
+            batch = Batch(values, y[index], index, rows != PADDING, own_extras)  # type: ignore[arg-type]
+            yield jax.make_array_from_process_local_data(split, batch)
