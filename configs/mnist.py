@@ -14,14 +14,17 @@ def get_config():
     config.data = "mnist"
     config.noise = "sparse_high"
     config.model = "lenet"
-    config.epochs = 20
     config.validation = 0.1
-    config.selection = "determinant"
-    config.optimizer.update(learning_rate=2e-3, weight_decay=0.1, average=0.1)
+    config.optimizer.update(weight_decay=0.1, average=0.1)
     config.augment.update(shift=2, rotate=12.0)
-    config.peer.epsilon = 1e-8
+    # With three labels in four wrong, learning is slow and the determinant is too erratic.
+    config.epochs = by_noise(config, {"uniform_high": 28}, 20)
+    config.optimizer.learning_rate = by_noise(config, {"uniform_high": 3e-3}, 2e-3)
+    config.selection = by_noise(config, {"uniform_high": "correlation"}, "determinant")
+    config.peer.epsilon = by_noise(config, {"uniform_high": 0.01}, 1e-8)
     alphas = {"sparse_low": 2.0, "sparse_high": 5.0}
     alphas |= {f"authors_{name}": alpha for name, alpha in alphas.items()}
-    config.peer.alpha = by_noise(config, alphas | {"uniform_high": 1.4}, 1.0)
-    config.peer.milestones = by_noise(config, dict.fromkeys(alphas, (0.0, 0.8)), (0.0, 0.5))
+    config.peer.alpha = by_noise(config, alphas | {"uniform_high": 1.1}, 1.0)
+    ramps = dict.fromkeys(alphas, (0.0, 0.8)) | {"uniform_high": (0.0, 0.1)}
+    config.peer.milestones = by_noise(config, ramps, (0.0, 0.5))
     return config
