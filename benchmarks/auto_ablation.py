@@ -4,9 +4,11 @@ python benchmarks/auto_ablation.py DATA_FOLDER
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import jax
+from do_no_harm import gaussians
 from noise_scores import load_real, score_auto
 from planted_noise import SOURCES, planted
 
@@ -27,6 +29,8 @@ def main() -> None:
     tasks["CIFAR-10, sparse:0.7,0.2"] = cifar._replace(y=flipped.labels)
     tasks["digits, pair:0.4"] = planted(SOURCES["digits"], "pair:0.4", SEED)
     tasks["spirals, symmetric:0.35"] = planted(SOURCES["spirals"], "symmetric:0.35", SEED)
+    rare = partial(gaussians, rare=0.1, distance=1.5)
+    tasks["90/10 Gaussians, symmetric:0.2"] = planted(rare, "symmetric:0.2", SEED)
 
     rows = []
     for part in (None, *Recipe._fields):

@@ -2,8 +2,7 @@
 
     python benchmarks/do_no_harm.py
 
-Harm is losing a point to logistic regression on clean labels, or flagging 1% of clean labels. The
-noisy rows at 1.5 sd are shown but not checked: that rare class has no nearly pure region.
+Harm is losing a point to logistic regression on clean labels, or flagging 1% of clean labels.
 """
 
 import sys
@@ -19,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from peer_jax.run import auto_features
 from peer_jax.run.tables import markdown_table
 
-SEEDS = range(201, 206)
+SEEDS = range(401, 406)
 UNRELATED_SETS = 100
 
 
@@ -57,10 +56,7 @@ def main() -> int:
         tasks = [planted(source, noise, seed) for seed in SEEDS]
         auto = mean([score_auto(task, seed) for task, seed in zip(tasks, SEEDS, strict=True)])
         reference = np.mean([clean_accuracy(task) for task in tasks])
-        if noise == "none":
-            harmless &= auto.accuracy > reference - 1 and auto.flagged < 1
-        elif "1.5 sd" not in name:
-            harmless &= auto.accuracy > reference - 1
+        harmless &= auto.accuracy > reference - 1 and (noise != "none" or auto.flagged < 1)
         figures = f"{reference:.1f}", f"{auto.accuracy:.1f}", f"{auto.flagged:.2f}"
         rows.append([name, noise, *figures, f"{auto.calibration_error:.3f}"])
     header = ["Data", "Noise", "Logistic, clean labels", "auto", "Flagged, %", "Calibration"]

@@ -26,6 +26,8 @@ class Evidence(NamedTuple):
       anchors: for each class, the rows most likely to have its label, best first.
       mixing: `[K, K]`, the mean probabilities of each class's anchors.
       anchor_labels: `[K, K]`, the label frequencies of each class's anchors.
+      rigid: whether the model is too stiff to bend with a label's frequency. Its shape then fixes
+        the noise, so nothing is unmixed, and rows are imagined pure only on a plateau.
     """
 
     known: np.ndarray
@@ -33,6 +35,7 @@ class Evidence(NamedTuple):
     anchors: list[np.ndarray]
     mixing: np.ndarray
     anchor_labels: np.ndarray
+    rigid: bool = False
 
     @property
     def learnt(self) -> bool:

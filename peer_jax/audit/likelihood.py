@@ -75,7 +75,7 @@ def fit_noise(
 
 
 def _pure_rows(
-    scores: np.ndarray, agree: np.ndarray, anchors: np.ndarray, count: int
+    scores: np.ndarray, agree: np.ndarray, anchors: np.ndarray, count: int, rigid: bool
 ) -> np.ndarray:
     """The anchors that are imagined to be truly of their class, which has `count` labels.
 
@@ -87,9 +87,9 @@ def _pure_rows(
         return anchors[:0]
     best = scores[anchors[:size]].mean()
     level = np.count_nonzero(scores[anchors] > best - _LEVEL * (best - scores.min()))
-    if agree[:level].sum() < _WELL_BELOW * level - np.sqrt(level):
-        size = max(size, int(level) // 4)
-    return anchors[:size]
+    if level // 4 > size and agree[:level].sum() < _WELL_BELOW * level - np.sqrt(level):
+        return anchors[: level // 4]
+    return anchors[: 0 if rigid else size]
 
 
 class _Cells:
@@ -154,8 +154,9 @@ class _Objective:
         self.logs -= self.centre[0][:, None]
         self.unmixed -= self.centre[1][:, None]
 
+        sizes = counts * evidence.distinct
         pure = [
-            _pure_rows(probabilities[k], labels[top] == k, top, counts[k] * evidence.distinct[k])
+            _pure_rows(probabilities[k], labels[top] == k, top, sizes[k], evidence.rigid)
             for k, top in enumerate(evidence.anchors)
         ]
         self.pure_classes = np.repeat(np.arange(classes), [len(rows) for rows in pure])
@@ -165,6 +166,8 @@ class _Objective:
         pairs = self.unmixed.argmax(axis=0) * classes + labels[order]
         confusions = np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
         self.cells = _Cells(confusions, evidence, class_prior is not None)
+        if evidence.rigid:
+            self.unmixing[:] = self.unmixed[:] = self.centre[1] = 0
 
         self.mean = np.concatenate([[0, 1], np.zeros(2 * classes), middle])
         self.deviation = np.repeat([1.5, 0.3, 2.0], [2, 2 * classes, classes])

@@ -19,12 +19,15 @@ from peer_jax.run.auto_basis import Basis, expand, linear_width, width
 from peer_jax.run.auto_blocks import map_blocks
 from peer_jax.run.auto_clusters import is_embedding
 from peer_jax.run.auto_folds import Folds
-from peer_jax.run.auto_rounds import Recipe, Rounds, alternate
+from peer_jax.run.auto_rounds import Recipe, Round, Rounds, alternate, rigid_suffices
 from peer_jax.run.auto_search import choose_basis
 from peer_jax.run.result import Fit, Predictor
 
 MOST_TRAINING_ROWS = 150_000  # Bounds memory and time. Further rows are audited but do not train.
 
+# With fewer rows a linear model is not rigid, and a curved boundary would pass for noise.
+_ROWS_PER_WEIGHT, _FEWEST_RIGID_ROWS = 20, 500
+_MOST_RIGID_VALUES = 2e7
 _CLUSTER_ALLOWANCE = 4.0  # Believing the clusters means doubting nearly every label they dispute.
 
 
@@ -87,6 +90,7 @@ def _fit(
     basis, penalty = choose_basis(scaled, labels[training], classes, rng, kernel=recipe.kernel)
     folds = Folds(basis, scaled, labels[training], classes)
     may_cluster = recipe.clusters and is_embedding(scaled, classes)
+    simple = _rigid_fit(scaled, labels[training], classes, rng, prior, recipe)
     del scaled
 
     rounds = Rounds(folds, prior)
@@ -94,7 +98,10 @@ def _fit(
     columns = linear_width(basis)
     balancing = rounds.balancing(best, columns) if may_cluster else None
     clusters = balancing or (rounds.separated(best, columns) if recipe.clusters else None)
-    best = clusters or best
+    if clusters:
+        best = clusters
+    elif simple and rigid_suffices(simple[2], best):
+        basis, rounds, best = simple
     if balancing:
         verdict = Verdict(best.model, True, _CLUSTER_ALLOWANCE, prior is None)
     elif recipe.assumptions:
@@ -105,7 +112,7 @@ def _fit(
     weights = best.weights.mean(axis=0)
     arrays = {**scaling._asdict(), **basis._asdict()}
     arrays["logit_weights"] = weights[:, :-1]
-    arrays["logit_bias"] = weights[:, -1] - weights[:, :-1] @ folds.centre
+    arrays["logit_bias"] = weights[:, -1] - weights[:, :-1] @ rounds.folds.centre
 
     held_out = np.empty((classes, len(labels)), np.float32)
     held_out[:, training] = best.held_out
@@ -126,6 +133,27 @@ def _fit(
     }
     predictor = Predictor("features", {}, arrays)
     return Fit(predictor, audit, audit.transition, rounds.history, settings)
+
+
+def _rigid_fit(
+    x: np.ndarray,
+    labels: np.ndarray,
+    classes: int,
+    rng: np.random.Generator,
+    prior: np.ndarray | None,
+    recipe: Recipe,
+) -> tuple[Basis, Rounds, Round] | None:
+    """A linear model behind T, if there are many rows to each of its weights.
+
+    Noise bends a label's frequency, which makes the search choose a kernel. A kernel's best rows
+    have to be taken for pure, and that inflates a rare class whose best rows are not.
+    """
+    enough = len(x) >= max(_FEWEST_RIGID_ROWS, _ROWS_PER_WEIGHT * x.shape[1] * (classes - 1))
+    if not (recipe.rigid and enough and x.size <= _MOST_RIGID_VALUES):
+        return None
+    basis, penalty = choose_basis(x, labels, classes, rng, kernel=False)
+    rounds = Rounds(Folds(basis, x, labels, classes), prior, rigid=True)
+    return basis, rounds, alternate(rounds, penalty, recipe)
 
 
 def _split(labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -19,6 +19,7 @@ _FIRST, _UNMIXED, _PATH = 128, 8, (4, 1, 1 / 4, 1 / 16, 1 / 64)
 _POLISHING_ROUNDS = 3
 _SLACK = 0.5  # Nats of held-out likelihood that are no reason to stop or to go on.
 _CHANCE = 7.0  # Nats that a flexible model can gain by luck.
+_RIGID_SLACK = 3.0  # Nats that the flexible model must gain over a rigid one.
 _TWINS = 0.2  # Euclidean distance between two rows of T.
 _NEGLIGIBLE_NOISE = 0.01
 # With this many feature values a round takes a second, and must gain this many nats a row.
@@ -35,6 +36,7 @@ class Recipe(NamedTuple):
     restart: bool = True
     assumptions: bool = True  # Look-alike noise, and balance where the labels permit it.
     clusters: bool = True
+    rigid: bool = True  # A plain linear model where it explains the labels as well.
 
 
 class Round(NamedTuple):
@@ -47,8 +49,8 @@ class Round(NamedTuple):
 class Rounds:
     """Runs each kind of round on one set of folds, and keeps their history."""
 
-    def __init__(self, folds: Folds, prior: np.ndarray | None):
-        self.folds, self.prior = folds, prior
+    def __init__(self, folds: Folds, prior: np.ndarray | None, *, rigid: bool = False):
+        self.folds, self.prior, self._rigid = folds, prior, rigid
         self.history: list[dict[str, Any]] = []
         self.large = folds.features.size > _LARGE
         self._rows = fitting_rows(folds.classes, len(folds.labels))
@@ -90,7 +92,8 @@ class Rounds:
 
     def separated(self, last: Round, columns: int) -> Round | None:
         """None unless clusters with gaps between them explain the labels about as well."""
-        if last.model.noise_rate <= _NEGLIGIBLE_NOISE:
+        # A few flips in tight clusters can pass for soft probabilities, so disagreement counts.
+        if max(last.model.noise_rate, 1 - last.model.agreement) <= _NEGLIGIBLE_NOISE:
             return None
         weights = separated_clusters(self.folds, columns)
         if weights is None:
@@ -103,7 +106,7 @@ class Rounds:
     ) -> Round:
         held_out = self.folds.held_out(weights)
         labels, sample = self.sample(held_out)
-        evidence = weigh_evidence(labels, sample)
+        evidence = weigh_evidence(labels, sample)._replace(rigid=self._rigid)
         if last is not None:  # A smoother model may have shown what this one blurs.
             distinct = evidence.distinct | (last.evidence.distinct & evidence.known)
             evidence = evidence._replace(distinct=distinct)
@@ -134,6 +137,18 @@ def alternate(rounds: Rounds, penalty: float, recipe: Recipe) -> Round:
         if second.model.log_likelihood > best.model.log_likelihood + _CHANCE:
             return second
     return best
+
+
+def rigid_suffices(rigid: Round, flexible: Round) -> bool:
+    """Whether the rigid model explains the labels as well, and by much the same noise.
+
+    On tight clusters it can explain them as well with no noise at all.
+    """
+    simple, other = rigid.model, flexible.model
+    gap = simple.shares[:, None] * simple.transition - other.shares[:, None] * other.transition
+    alike = np.abs(gap).sum() / 2 < other.noise_rate / 2 + _NEGLIGIBLE_NOISE / 2
+    as_likely = simple.log_likelihood > other.log_likelihood - _RIGID_SLACK
+    return bool(rigid.evidence.learnt and alike and as_likely)
 
 
 def _follow_path(

@@ -76,6 +76,27 @@ def test_a_rare_overlapping_class_gets_clean_accuracy_and_probabilities(rate):
     assert np.abs(predict_proba(fitted.predictor, x[5000:])[:, 1] - exact).mean() < 0.03
 
 
+def test_a_flipped_rare_class_without_a_pure_region_is_not_inflated():
+    rng = np.random.default_rng(202)
+    truth = (rng.random(25_000) < 0.1).astype(int)
+    x = rng.normal(size=(25_000, 5)) + np.outer(truth, [1.5, 0, 0, 0, 0])
+    bayes = np.mean((1.5 * x[5000:, 0] - 1.5**2 / 2 > np.log(9)) == truth[5000:])
+    for seed in range(3):
+        fitted = fit(x[:5000], flip(truth[:5000], [[0.8, 0.2], [0.2, 0.8]], seed), 2, seed=0)
+        assert accuracy(fitted, x[5000:], truth[5000:]) > bayes - 0.01
+
+
+@pytest.mark.parametrize("noise", ["sparse:0.65,0.15", "symmetric:0.04"])
+def test_flips_in_tight_clusters_are_not_taken_for_soft_probabilities(noise):
+    rng = np.random.default_rng(1)
+    truth = rng.integers(2, size=4500)
+    x = truth[:, None] + 0.02 * rng.normal(size=(4500, 3))
+    rows = rng.permutation(4500)[1500:]
+    labels = plant_noise(noise, jax.random.key(1), None, truth[rows], 2).labels
+    flags = fit(x[rows], labels, 2, seed=1).audit.is_issue
+    np.testing.assert_array_equal(flags, labels != truth[rows])
+
+
 @pytest.mark.parametrize(("rows", "columns", "classes", "seed"), [(80, 500, 2, 0), (435, 27, 2, 1)])
 def test_unrelated_labels_are_not_memorised(rows, columns, classes, seed):
     rng = np.random.default_rng(seed)
