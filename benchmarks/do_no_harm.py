@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from peer_jax.run import auto_features
 from peer_jax.run.tables import markdown_table
 
-SEEDS = range(401, 406)
+SEEDS = range(501, 521)
 UNRELATED_SETS = 100
 
 

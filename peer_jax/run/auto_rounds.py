@@ -19,7 +19,7 @@ _FIRST, _UNMIXED, _PATH = 128, 8, (4, 1, 1 / 4, 1 / 16, 1 / 64)
 _POLISHING_ROUNDS = 3
 _SLACK = 0.5  # Nats of held-out likelihood that are no reason to stop or to go on.
 _CHANCE = 7.0  # Nats that a flexible model can gain by luck.
-_RIGID_SLACK = 3.0  # Nats that the flexible model must gain over a rigid one.
+_RIGID_SLACK = 5.0  # Nats that the flexible model must gain over a rigid one.
 _TWINS = 0.2  # Euclidean distance between two rows of T.
 _NEGLIGIBLE_NOISE = 0.01
 # With this many feature values a round takes a second, and must gain this many nats a row.
