@@ -49,7 +49,7 @@ class Folds:
         gram = sum(map_blocks(fill, rows, self.features.shape[1]))
         values, vectors = eigh(gram, driver="evd", check_finite=False)
         self._rotation = block_diag(vectors, np.float32(1))
-        self._spectrum = np.append(np.maximum(values, 0), rows)
+        self._spectrum = np.append(np.maximum(values, 0), np.float64(rows))
 
         self.origin = np.zeros((self.count, classes, self.features.shape[1]), np.float32)
         self.origin[..., -1] += np.log((np.bincount(labels, minlength=classes) + 0.5) / rows)[None]

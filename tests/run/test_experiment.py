@@ -1,6 +1,7 @@
 """Experiments: what they may see, and their run folders."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 from configs.fashion_mnist import get_config
-from peer_jax.commands.demo import demo
+from peer_jax.cli import main
 from peer_jax.run import experiment, folder
 from peer_jax.run.config import default_config
 from peer_jax.run.sweep import sweep
@@ -100,7 +101,7 @@ def test_a_sweep_keeps_its_networks_apart(config):
 
 
 def test_the_demo_shows_peer_loss_winning(tmp_path, capsys):
-    accuracies = demo(tmp_path)
-    assert accuracies["peer"] > accuracies["ce"] + 0.1
-    assert f"{100 * accuracies['peer']:.1f}%" in capsys.readouterr().out
+    assert main(["demo", "--out", str(tmp_path)]) == 0
+    scores = dict(re.findall(r"(Cross-entropy|Peer loss) +([\d.]+)%", capsys.readouterr().out))
+    assert float(scores["Peer loss"]) > float(scores["Cross-entropy"]) + 10
     assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")
