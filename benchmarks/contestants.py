@@ -89,7 +89,7 @@ def cleanlab_fit(path, threads):
     from cleanlab.classification import CleanLearning
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
-    from sklearn.preprocessing import scale
+    from sklearn.preprocessing import StandardScaler
     from threadpoolctl import threadpool_limits
 
     warnings.simplefilter("ignore", ConvergenceWarning)  # Stopping early only saves it time.
@@ -97,7 +97,7 @@ def cleanlab_fit(path, threads):
     x, y = _table(path)
     # One process: starting cleanlab's pool takes longer than the work that it shares out.
     cleaner = CleanLearning(LogisticRegression(), seed=0, find_label_issues_kwargs={"n_jobs": 1})
-    return lambda: _timed(lambda: cleaner.fit(scale(x), y))
+    return lambda: _timed(lambda: cleaner.fit(StandardScaler().fit_transform(x), y))
 
 
 def matrix_product(side=2048):
