@@ -58,7 +58,7 @@ def contests(flags):
     peers = {"cleanlab": [partial(cleanlab_fit, flags.features, n) for n in (1, None)]}
     found["fit"] = Contest(partial(our_fit, flags.features), peers, cold=True)
     peers = {"8 PyTorch runs": pytorch("mlp", data, runs=8)}
-    found["sweep"] = Contest(partial(our_sweep, "mlp", data, 8), peers)
+    found["sweep"] = Contest(partial(our_sweep, "mlp", data, 8), peers, repeats=2)
 
     rows, batch_size = (50_048, 128) if shutil.which("nvidia-smi") else (64, 32)
     resnet = ("resnet18", {"rows": rows, "side": 32, "channels": 3}, 0.0, batch_size)
