@@ -93,7 +93,8 @@ class Rounds:
     def separated(self, last: Round, columns: int) -> Round | None:
         """None unless clusters with gaps between them explain the labels about as well."""
         # A few flips in tight clusters can pass for soft probabilities, so disagreement counts.
-        if max(last.model.noise_rate, 1 - last.model.agreement) <= _NEGLIGIBLE_NOISE:
+        disputed = max(last.model.noise_rate, 1 - last.model.agreement)
+        if not last.evidence.learnt or disputed <= _NEGLIGIBLE_NOISE:
             return None
         weights = separated_clusters(self.folds, columns)
         if weights is None:
