@@ -6,6 +6,7 @@ import flax.linen as nn
 import jax
 
 from peer_jax.models.convolution import Block, convolve_and_pool
+from peer_jax.models.dense import Head, Hidden, dropout
 
 
 class Network(nn.Module):
@@ -29,24 +30,19 @@ class Network(nn.Module):
     ) -> tuple[jax.Array, jax.Array]:
         if self.blocks:
             x = self._convolve(x)
-        features = x = x.reshape(len(x), -1)
+        features = x = x.reshape(len(x), -1).T
         drop = self._drop if train and self.dropout else lambda x: x
-        for width in self.widths:
-            features = nn.relu(nn.Dense(width)(x))
+        for number, width in enumerate(self.widths):
+            features = Hidden(width, name=f"Dense_{number}")(x)
             x = drop(features)
         # Alone, the output layer starts near 0: a short run could not undo random weights.
         hidden = self.blocks or self.widths
         start = nn.initializers.lecun_normal() if hidden else nn.initializers.normal(1e-3)
-        if not self.widths:  # Transposed, because on a CPU the convolutions keep the batch last.
-            x = drop(x.T).T
-        return nn.Dense(self.num_classes, kernel_init=start)(x), features
+        head = Head(self.num_classes, start, name=f"Dense_{len(self.widths)}")
+        return head(x if self.widths else drop(x)), features.T
 
     def _drop(self, x: jax.Array) -> jax.Array:
-        # `nn.Dropout` hashes once a unit, a fifth of an MLP's step. One byte a unit is enough.
-        words = jax.random.bits(self.make_rng("dropout"), (len(x), -(-x.shape[1] // 4)), "uint32")
-        draws = jax.lax.bitcast_convert_type(words, "uint8").reshape(len(x), -1)[:, : x.shape[1]]
-        dropped = round(256 * self.dropout)
-        return x * (draws >= dropped) / (1 - dropped / 256)
+        return dropout(self.make_rng("dropout"), x, self.dropout)
 
     def _convolve(self, images: jax.Array) -> jax.Array:
         if images.ndim != 4:

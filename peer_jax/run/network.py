@@ -1,5 +1,6 @@
 """Training a named network on raw inputs, and keeping it as a `Predictor`."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +16,7 @@ from peer_jax.data.batches import take
 from peer_jax.data.dataset import Examples, Rows
 from peer_jax.data.scaling import Scaling, fit_scaling, standardise
 from peer_jax.models import build_model
-from peer_jax.models.interface import Model, PyTree
+from peer_jax.models.interface import Apply, Model, PyTree
 from peer_jax.run.result import Predictor
 from peer_jax.training import loop
 from peer_jax.training.evaluate import network_outputs
@@ -61,39 +62,44 @@ def _network_input(scaling: Scaling, x: Rows) -> Rows:
     return x if _is_pixels(x) else standardise(scaling, x)
 
 
-def _scaled(scaling: Scaling, x: jax.Array) -> jax.Array:
+@dataclasses.dataclass(frozen=True)
+class _OnPixels:
+    """A network's `apply` that scales byte images first. Equal ones share a compiled step.
+
+    As constants rather than state, the statistics are common to stacked networks, whose first
+    layers then read one input.
+    """
+
+    apply: Apply
+    mean: tuple[float, ...]
+    scale: tuple[float, ...]
+
+    def __call__(
+        self, params: PyTree, model_state: PyTree, x: jax.Array, key: jax.Array, **mode: Any
+    ) -> tuple[jax.Array, jax.Array, PyTree]:
+        mean, scale = (np.array(v, np.float32, ndmin=4) for v in (self.mean, self.scale))
+        return self.apply(params, model_state, (x - mean) / scale, key, **mode)
+
+
+def _with_scaling(model: Model, scaling: Scaling, x: Rows) -> Model:
+    """`model` for what `_network_input` makes of `x`."""
     if not _is_pixels(x):
-        return x
-    return (x - scaling.mean.reshape(1, 1, 1, -1)) / scaling.scale.reshape(1, 1, 1, -1)
+        return model
+    return model._replace(apply=_OnPixels(model.apply, tuple(scaling.mean), tuple(scaling.scale)))
 
 
 @functools.cache
-def _compiled_parts(model: Model) -> tuple[Callable, Callable]:
-    def apply(
-        params: PyTree, state: PyTree, x: jax.Array, key: jax.Array, **mode: Any
-    ) -> tuple[jax.Array, jax.Array, PyTree]:
-        logits, features, own = model.apply(params, state[1], _scaled(state[0], x), key, **mode)
-        return logits, features, (state[0], own)
-
+def _compiled_init(model: Model) -> Callable[[jax.Array, Any], tuple[PyTree, PyTree]]:
     # It runs once, so optimising it would cost a second to save a millisecond.
-    return jax.jit(model.init, compiler_options={"xla_backend_optimization_level": 0}), apply
-
-
-def _with_scaling(model: Model, scaling: Scaling) -> Model:
-    """`model` with a state of (scaling, its own). As state, scaling needs no new compilation."""
-    own_init, apply = _compiled_parts(model)
-
-    def init(key: jax.Array, x: jax.Array) -> tuple[PyTree, PyTree]:
-        params, own = own_init(key, x.astype(np.float32))
-        return params, (scaling, own)
-
-    return Model(init, apply, model.scannable)
+    init = jax.jit(model.init, compiler_options={"xla_backend_optimization_level": 0})
+    return lambda key, x: init(key, x.astype(np.float32))
 
 
 def _from_scratch(config: ConfigDict, x: Rows, num_classes: int) -> tuple[dict, Model, Scaling]:
     """The settings that name the network, the network, and the scaling of its inputs."""
-    name, scaling = model_name(config, x.shape), fit_scaling(x)
-    return {"model": name}, _with_scaling(build_model(name, num_classes), scaling), scaling
+    name = model_name(config, x.shape)
+    model = build_model(name, num_classes)
+    return {"model": name}, model._replace(init=_compiled_init(model)), fit_scaling(x)
 
 
 def _from_pretrained(config: ConfigDict, x: Rows, num_classes: int) -> tuple[dict, Model, Scaling]:
@@ -108,14 +114,10 @@ def _from_pretrained(config: ConfigDict, x: Rows, num_classes: int) -> tuple[dic
             f"Set model to {backbone.architecture}."
         )
     scaling = Scaling(255 * np.array(backbone.mean), 255 * np.array(backbone.std))
-
-    def init(key: jax.Array, x: jax.Array) -> tuple[PyTree, PyTree]:
-        params, own = backbone.with_new_head(key, num_classes)
-        return params, (scaling, own)
-
     name, fields = backbone.architecture, {"stem": "imagenet"}
-    model = _with_scaling(build_model(name, num_classes, **fields), scaling)
-    return {"model": name, "fields": fields}, model._replace(init=init), scaling
+    model = build_model(name, num_classes, **fields)
+    model = model._replace(init=lambda key, _: backbone.with_new_head(key, num_classes))
+    return {"model": name, "fields": fields}, model, scaling
 
 
 def train_network(
@@ -131,6 +133,7 @@ def train_network(
     """Trains on the rows outside the mask `held_out`, which validate. `options` are the loop's."""
     start = _from_pretrained if config.pretrained else _from_scratch
     settings, model, scaling = start(config, examples.x, num_classes)
+    model = _with_scaling(model, scaling, examples.x)
     examples = examples._replace(x=_network_input(scaling, examples.x))
     training = take(examples, np.flatnonzero(~held_out))
     result = loop.train(
@@ -142,7 +145,7 @@ def train_network(
         training_options(config, len(training.y), **options),
         transition=transition,
     )
-    params, (_, state) = result.weights
+    params, state = result.weights
     arrays = flatten_dict({"scaling": scaling._asdict(), "params": params, "state": state}, sep="/")
     settings |= {"num_classes": num_classes, "networks": result.stage.networks}
     return Predictor("network", settings, arrays), result
@@ -152,12 +155,11 @@ def logits(predictor: Predictor, x: Rows) -> np.ndarray:
     """`[networks, N, K]`, for raw inputs."""
     settings, tree = predictor.settings, unflatten_dict(dict(predictor.arrays), sep="/")
     scaling, networks = Scaling(**tree["scaling"]), settings["networks"]
-    each = scaling if networks == 1 else Scaling(*(np.tile(v, (networks, 1)) for v in scaling))
     model = build_model(settings["model"], settings["num_classes"], **settings.get("fields", {}))
-    model = _with_scaling(model, scaling)
+    model = _with_scaling(model, scaling, x)
     unlabelled = Examples(_network_input(scaling, x), np.zeros(len(x), np.int32))
     feed = Feed(unlabelled, data_mesh(), scannable=False)  # One compilation for any row count.
-    weights = (tree["params"], (each, tree.get("state", {})))
+    weights = (tree["params"], tree.get("state", {}))
     outputs = network_outputs(model, networks, weights, feed)
     return np.asarray(outputs.logits, np.float64).reshape(networks, len(x), -1)
 

@@ -11,25 +11,8 @@ from ml_collections import ConfigDict
 from peer_jax.data.batches import held_out_rows
 from peer_jax.data.dataset import Dataset
 from peer_jax.methods import peer
-from peer_jax.models.interface import Output, PyTree
 from peer_jax.run import experiment, network
-from peer_jax.training.stage import Batch, Context, Problem, Stages
-
-
-@dataclasses.dataclass(frozen=True)
-class _SideBySide:
-    """A loss for each network, with its own α and peers. Their sum keeps the gradients apart."""
-
-    loss: Any
-
-    def __call__(self, output: Output, batch: Batch, context: Context) -> tuple[jax.Array, PyTree]:
-        def one(output: Output, alpha: jax.Array, key: jax.Array) -> jax.Array:
-            own = context._replace(state={**context.state, "alpha": alpha}, key=key)
-            return self.loss(output, batch, own)[0]
-
-        alphas = context.state["alpha"]
-        keys = jax.random.split(context.key, len(alphas))
-        return jax.vmap(one)(output, alphas, keys).sum(), context.state
+from peer_jax.training.stage import Problem, Stages
 
 
 def sweep(
@@ -50,13 +33,10 @@ def sweep(
 
     def stages(problem: Problem) -> Stages:
         stage = next(peer.stages(problem, **config.peer.to_dict()))
-        state = {**stage.state, "alpha": np.asarray(alphas, np.float32)}
+        states = [{**stage.state, "alpha": np.float32(alpha)} for alpha in alphas]
+        state = jax.tree.map(lambda *leaves: np.stack(leaves), *states)
         yield dataclasses.replace(
-            stage,
-            loss=_SideBySide(stage.loss),
-            state=state,
-            networks=len(alphas),
-            predict=jax.nn.softmax,
+            stage, state=state, networks=len(alphas), separate=True, predict=jax.nn.softmax
         )
 
     held_out = held_out_rows(examples.y, config.validation, config.seed)

@@ -61,14 +61,14 @@ class Feed:
     def __init__(self, examples: Examples, mesh: Mesh, *, scannable: bool) -> None:
         self.examples, self.mesh = examples._replace(extras=dict(examples.extras)), mesh
         self.seconds_waiting = 0.0
-        resident = (
+        self.is_resident = (
             isinstance(examples.x, np.ndarray)
             and examples.x.nbytes <= _RESIDENT_BYTES
             and jax.process_count() == 1
             and (scannable or jax.default_backend() != "cpu")
         )
         whole = NamedSharding(mesh, jax.P())
-        self._table = jax.device_put(self.examples, whole) if resident else None
+        self._table = jax.device_put(self.examples, whole) if self.is_resident else None
 
     def scan(
         self, function: BatchFunction, spec: Hashable, carry: PyTree, order: np.ndarray

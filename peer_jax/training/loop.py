@@ -20,8 +20,10 @@ from peer_jax.training.evaluate import network_outputs
 from peer_jax.training.feed import Feed, data_mesh, replicate
 from peer_jax.training.optimizer import OptimizerOptions
 from peer_jax.training.selection import check_criterion, validation_metrics
+from peer_jax.training.side_by_side import scan_side_by_side
 from peer_jax.training.stage import Problem, Stage, Stages
 from peer_jax.training.step import (
+    StepSpec,
     TrainState,
     Weights,
     fresh_weights,
@@ -163,15 +165,9 @@ def _train_stage(
     check_criterion(stage.criterion)
     feed, first = feeds["train"], len(history)
     spec = step_spec(stage, model, steps, options.optimizer, options.augmentation)
-    init_key, step_key = jax.random.split(jax.random.fold_in(jax.random.key(options.seed), first))
-    if stage.start is None:
-        weights = fresh_weights(model, stage.networks, init_key, feed.examples.x[np.arange(1)])
-    else:
-        weights = stage.start.weights
-    state = jax.device_get(initial_state(spec, step_key, weights, stage.params, stage.state))
-    # Several networks are separate classifiers if `predict` keeps their axis.
-    logits = jax.ShapeDtypeStruct((stage.networks,) * (stage.networks > 1) + (1, 2), np.float32)
-    classifiers = jax.eval_shape(stage.predict, logits).shape[:-2] if stage.networks > 1 else ()
+    key = jax.random.fold_in(jax.random.key(options.seed), first)
+    state = _first_state(stage, model, spec, key, feed.examples.x[np.arange(1)])
+    classifiers = (stage.networks,) if stage.separate else ()
     nothing_yet = np.full(classifiers, -np.inf, np.float32), np.zeros(classifiers, np.int32)
     best = _Best(*nothing_yet, state.average, state.method_params, state.method_state)
 
@@ -185,8 +181,8 @@ def _train_stage(
         began, waited = time.perf_counter(), feed.seconds_waiting
         rng = np.random.default_rng([options.seed, epoch])
         order = shuffled_batches(rng, len(feed.examples.y), options.batch_size)
-        state, losses = feed.scan(train_step, spec, replicate(state, feed.mesh), order)
-        state = _finish_epoch(stage, jax.device_get(state), losses, epoch)
+        state, losses = _train_epoch(stage, spec, state, feed, order)
+        state = _finish_epoch(stage, state, losses, epoch)
         metrics = _validate(stage, model, state, feeds["validation"])
         best = _keep_better(best, state, metrics.get("score", np.zeros(classifiers)), epoch)
         record = {"stage": stage.name, "epoch": epoch, "loss": float(losses.mean())}
@@ -202,6 +198,29 @@ def _train_stage(
         bar.update(epoch - bar.n)
     chosen = best.epoch.tolist()
     return Result(stage, model, feeds, best.weights, best.params, best.state, chosen, history)
+
+
+def _first_state(
+    stage: Stage, model: Model, spec: StepSpec, key: jax.Array, x: np.ndarray
+) -> TrainState:
+    init_key, step_key = jax.random.split(key)
+    if stage.start is None:
+        weights = fresh_weights(model, stage.networks, init_key, x)
+    else:
+        weights = stage.start.weights
+    start: Callable[..., TrainState] = functools.partial(initial_state, spec)
+    if stage.separate:
+        start, step_key = jax.vmap(start), jax.random.split(step_key, stage.networks)
+    return jax.device_get(start(step_key, weights, stage.params, stage.state))
+
+
+def _train_epoch(
+    stage: Stage, spec: StepSpec, state: TrainState, feed: Feed, order: np.ndarray
+) -> tuple[TrainState, np.ndarray]:
+    if not stage.separate:
+        return jax.device_get(feed.scan(train_step, spec, replicate(state, feed.mesh), order))
+    state, losses = scan_side_by_side(feed, train_step, spec, state, order)
+    return state, losses.mean(axis=1)
 
 
 def _finish_epoch(stage: Stage, state: TrainState, losses: np.ndarray, epoch: int) -> TrainState:

@@ -99,11 +99,12 @@ class Stage:
       learning_rate_scale: multiplies the network's learning rate. It may depend on `progress`.
       networks: if above 1, that many networks start from different weights and see the same
         batches, and outputs have a leading axis of that length.
+      separate: whether those networks are independent runs. Then `loss` sees one of them at a
+        time, `params` and `state` have their axis, `predict` keeps it, and each gets its own epoch.
       start: an earlier stage whose weights to continue from. Otherwise they are fresh.
       after_step: `(params, state) -> (params, state)`, such as a projection.
       after_epoch: the same, once an epoch.
-      predict: logits to class probabilities `[N, K]`. If it keeps the networks' axis, they are
-        separate classifiers, and each gets its own epoch.
+      predict: logits to class probabilities `[N, K]`.
       transition: `(params, state) -> T`, the method's estimate.
       criterion: how held-out noisy labels choose the epoch; see `training.selection`.
     """
@@ -116,6 +117,7 @@ class Stage:
     optimizer: Callable[[int], optax.GradientTransformation] | None = None
     learning_rate_scale: float | Callable[[jax.Array], jax.Array] = 1.0
     networks: int = 1
+    separate: bool = False
     start: Trained | None = None
     after_step: Callable[[PyTree, PyTree], tuple[PyTree, PyTree]] | None = None
     after_epoch: Callable[[PyTree, PyTree], tuple[PyTree, PyTree]] | None = None

@@ -45,7 +45,8 @@ def step_spec(
     stage: Stage, model: Model, steps: int, optimizer: OptimizerOptions, augmentation: Augmentation
 ) -> StepSpec:
     hooks = (stage.loss, stage.after_step, stage.optimizer, stage.learning_rate_scale)
-    return StepSpec(model.apply, *hooks, stage.networks, steps, optimizer, augmentation)
+    networks = 1 if stage.separate else stage.networks
+    return StepSpec(model.apply, *hooks, networks, steps, optimizer, augmentation)
 
 
 def _optimizer(spec: StepSpec) -> optax.GradientTransformation:

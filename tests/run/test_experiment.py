@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import chex
+import joblib
 import numpy as np
 import pytest
 
@@ -98,6 +99,16 @@ def test_a_sweep_keeps_its_networks_apart(config):
     first, second = sweep(config, [1.0, 0.0]), sweep(config, [1.0, 50.0])
     assert first[0] | {"seconds": 0} == second[0] | {"seconds": 0}
     assert first[0]["test_accuracy"] > 0.7 > 0.5 > second[1]["test_accuracy"]
+
+
+def test_a_sweep_of_seeds_does_not_depend_on_the_cores(config, monkeypatch):
+    config.update(epochs=3, model="mlp")
+    scores = []
+    for cores in (1, 2):
+        monkeypatch.setattr(joblib, "cpu_count", lambda cores=cores: cores)
+        scores.append([row["test_accuracy"] for row in sweep(config, [1.0] * 3)])
+    assert scores[0] == scores[1]
+    assert len(set(scores[0])) == 3
 
 
 def test_the_demo_shows_peer_loss_winning(tmp_path, capsys):
