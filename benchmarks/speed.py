@@ -60,7 +60,7 @@ def contests(flags):
     peers = {"8 PyTorch runs": pytorch("mlp", data, runs=8)}
     found["sweep"] = Contest(partial(our_sweep, "mlp", data, 8), peers, repeats=2)
 
-    rows, batch_size = (50_048, 128) if shutil.which("nvidia-smi") else (64, 32)
+    rows, batch_size = (50_048, 128) if shutil.which("nvidia-smi") else (256, 32)
     resnet = ("resnet18", {"rows": rows, "side": 32, "channels": 3}, 0.0, batch_size)
     peers, work = {"one-pass PyTorch": pytorch(*resnet)}, operations("resnet18", rows, 0.0)
     found["resnet18"] = Contest(partial(our_epoch, *resnet), peers, False, work)

@@ -27,10 +27,9 @@ def _networks() -> dict[str, Callable[..., Any]]:
 def build_model(name: str, num_classes: int, **fields: Any) -> Model:
     """The named network. `fields` go to its Linen module."""
     from peer_jax.models.linen import from_linen
-    from peer_jax.models.small import Network
 
     networks = _networks()
     if name not in networks:
         raise ValueError(f"Unknown model {name!r}. Choose from: {', '.join(networks)}.")
     module = networks[name](num_classes=num_classes, **fields)
-    return from_linen(module, scannable=isinstance(module, Network))
+    return from_linen(module, scannable=True)

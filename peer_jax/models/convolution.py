@@ -3,7 +3,8 @@
 XLA's CPU convolution is slow for few channels, and slower still inside `scan`. The fast form
 keeps the batch last, so that every copy and comparison runs along contiguous memory. The four
 outputs under one pooling window read the same (k + 1) x (k + 1) patch, so one matrix product of
-four shifted kernels with those patches gives them all.
+four shifted kernels with those patches gives them all. A block of many channels takes Winograd's
+form instead.
 """
 
 import functools
@@ -15,6 +16,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.lax import optimization_barrier
+
+from peer_jax.models import winograd
 
 
 class Block(NamedTuple):
@@ -48,17 +51,30 @@ def by_convolutions(images: jax.Array, blocks: Sequence[Block]) -> jax.Array:
 def by_matrix_products(images: jax.Array, blocks: Sequence[Block]) -> jax.Array:
     maps = images.transpose(3, 1, 2, 0)
     for kernel, bias, padding in blocks:
-        maps = _pad(_pad(maps, padding, axis=1), padding, axis=2)
-        shifted = jnp.stack(
-            [jnp.pad(kernel, ((i, 1 - i), (j, 1 - j), (0, 0), (0, 0))) for i, j in np.ndindex(2, 2)]
-        )
-        matrix = shifted.transpose(0, 4, 1, 2, 3).reshape(4 * bias.size, -1)
-        windows = _product(matrix, _patches(maps, kernel.shape[0] + 1, maps.shape))
-        pooled = _max_of_four(windows.reshape(4, bias.size, *windows.shape[1:]))
+        # Winograd's product merges the batch with other axes, so devices could not share it.
+        is_wide = winograd.suits(kernel) and jax.device_count() == 1
+        pooled = (_pooled_by_winograd if is_wide else _pooled_by_patches)(maps, kernel, padding)
         maps = nn.relu(pooled + bias[:, None, None, None])
     # As a plain matrix transpose, it folds into the dense layer that follows.
     flat = optimization_barrier(maps.transpose(1, 2, 0, 3).reshape(-1, len(images)))
     return flat.T.reshape(len(images), *maps.shape[1:3], -1)
+
+
+def _pooled_by_patches(maps: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
+    maps = _pad(_pad(maps, padding, axis=1), padding, axis=2)
+    shifted = jnp.stack(
+        [jnp.pad(kernel, ((i, 1 - i), (j, 1 - j), (0, 0), (0, 0))) for i, j in np.ndindex(2, 2)]
+    )
+    matrix = shifted.transpose(0, 4, 1, 2, 3).reshape(4 * kernel.shape[3], -1)
+    windows = _product(matrix, _patches(maps, len(kernel) + 1, maps.shape))
+    return _max_of_four(windows.reshape(4, -1, *windows.shape[1:]))
+
+
+def _pooled_by_winograd(maps: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
+    maps = winograd.convolve(maps, kernel, padding, batch_last=True)
+    channels, rows, columns = len(maps), maps.shape[1] // 2, maps.shape[2] // 2
+    windows = maps[:, : 2 * rows, : 2 * columns].reshape(channels, rows, 2, columns, 2, -1)
+    return _max_of_four(windows.transpose(2, 4, 0, 1, 3, 5).reshape(4, channels, rows, columns, -1))
 
 
 def _pad(maps: jax.Array, padding: int, axis: int) -> jax.Array:
@@ -103,13 +119,13 @@ def _product_backward(
     left, right = patches, gradient
     if jax.device_count() == 1:  # Saves a copy, but would gather a batch that devices share.
         left, right = patches.reshape(len(patches), -1), gradient.reshape(len(gradient), -1)
-    positions = tuple(range(1, left.ndim))
-    transposed = jnp.tensordot(left, right, axes=(positions, positions))
-    # The barriers fix the operand order, so that XLA repacks the smaller one.
-    return (
-        optimization_barrier(transposed).T,
-        jnp.tensordot(optimization_barrier(matrix.T), gradient, axes=1),
-    )
+    positions = (tuple(range(1, left.ndim)),) * 2
+    # XLA repacks the second operand, so that is the smaller one. The barriers fix the order.
+    if len(left) < len(right):
+        matrix_gradient = jnp.tensordot(right, left, axes=positions)
+    else:
+        matrix_gradient = optimization_barrier(jnp.tensordot(left, right, axes=positions)).T
+    return matrix_gradient, jnp.tensordot(optimization_barrier(matrix.T), gradient, axes=1)
 
 
 _product.defvjp(lambda *inputs: (_product(*inputs), inputs), _product_backward)

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from peer_jax.models.batch_norm import BatchNorm
+from peer_jax.models.wide_convolution import convolve
 
 Conv = Callable[..., jax.Array]  # (name, x, width, kernel, stride)
 Norm = Callable[[str, jax.Array], jax.Array]  # (name, x)
@@ -24,6 +25,17 @@ def _he_uniform(key: jax.Array, shape: tuple[int, ...], dtype: Any = jnp.float32
     limit = math.sqrt(6 / (shape[0] * shape[1] * shape[3]))
     flat = jax.random.uniform(key, (math.prod(shape),), dtype, -limit, limit)
     return jax.lax.optimization_barrier(flat).reshape(shape)
+
+
+class _Convolution(nn.Module):
+    width: int
+    size: int
+    stride: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        kernel = self.param("kernel", _he_uniform, (self.size, self.size, x.shape[-1], self.width))
+        return convolve(x, kernel.astype(x.dtype), self.stride)
 
 
 def basic_block(conv: Conv, norm: Norm, x: jax.Array, width: int, stride: int) -> jax.Array:
@@ -87,17 +99,7 @@ class ResNet(nn.Module):
 
         def layers(prefix: str) -> tuple[Conv, Norm]:
             def conv(name: str, x: jax.Array, width: int, size: int, stride: int = 1) -> jax.Array:
-                # "SAME" pads unevenly at stride 2, which would shift pretrained filters.
-                return nn.Conv(
-                    width,
-                    (size, size),
-                    stride,
-                    padding=size // 2,
-                    use_bias=False,
-                    dtype=dtype,
-                    kernel_init=_he_uniform,
-                    name=prefix + name,
-                )(x)
+                return _Convolution(width, size, stride, name=prefix + name)(x.astype(dtype))
 
             def norm(name: str, x: jax.Array) -> jax.Array:
                 return BatchNorm(self.axis_name, name=prefix + name)(x, train=train, where=real)

@@ -20,14 +20,14 @@ from tqdm.auto import tqdm
 from peer_jax.data import images
 from peer_jax.data.archive import cache_folder
 from peer_jax.data.dataset import Rows
-from peer_jax.models import batch_norm, pretrained, resnet
+from peer_jax.models import batch_norm, pretrained, resnet, wide_convolution, winograd
 
 MAX_SIZE = 1024
 _CHUNK = 256  # Photos decoded at a time, and the most work that an interruption loses.
 # Read on import, since the files may be upgraded while the old code is still running.
 _CODE = [
     hashlib.sha256(Path(inspect.getfile(module)).read_bytes()).hexdigest()
-    for module in (images, pretrained, resnet, batch_norm)
+    for module in (images, pretrained, resnet, batch_norm, wide_convolution, winograd)
 ]
 
 

@@ -44,13 +44,13 @@ def test_parameter_counts_are_the_published_ones(module, size, parameters, featu
     assert hidden.shape == (2, features)
 
 
-@pytest.mark.parametrize("backend, dtype", [("cpu", "float32"), ("gpu", "bfloat16")])
-def test_only_the_convolutions_run_in_bfloat16_on_accelerators(monkeypatch, backend, dtype):
+@pytest.mark.parametrize("backend, dtypes", [("cpu", set()), ("gpu", {"bfloat16"})])
+def test_only_accelerators_use_stock_convolutions_and_bfloat16(monkeypatch, backend, dtypes):
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
     init = partial(ResNet(3, (1, 1), 4).init_with_output, train=True)
     traced = jax.make_jaxpr(init)(KEY, X)
     convolutions = [e for e in traced.eqns if e.primitive.name == "conv_general_dilated"]
-    assert {str(value.aval.dtype) for e in convolutions for value in e.invars} == {dtype}
+    assert {str(value.aval.dtype) for e in convolutions for value in e.invars} == dtypes
     assert {str(value.dtype) for value in traced.out_avals} == {"float32"}
 
 

@@ -14,7 +14,11 @@ KEY = jax.random.key(0)
 @pytest.mark.parametrize("devices", [1, 4])
 @pytest.mark.parametrize(
     ("shape", "layers"),
-    [((3, 28, 28, 1), [(5, 6, 2), (5, 4, 0)]), ((2, 13, 18, 3), [(3, 4, 1), (4, 2, 0)])],
+    [
+        ((3, 28, 28, 1), [(5, 6, 2), (5, 4, 0)]),
+        ((2, 13, 18, 3), [(3, 4, 1), (4, 2, 0)]),
+        ((2, 28, 23, 1), [(5, 16, 0), (5, 3, 0)]),
+    ],
 )
 def test_the_fast_convolution_matches_lax(shape, layers, devices, monkeypatch):
     monkeypatch.setattr(jax, "device_count", lambda: devices)
