@@ -44,13 +44,17 @@ def our_epoch(model, data, validation=0.2, batch_size=128, method="peer", form="
 
 
 def torch_epoch(
-    model, data, validation=0.2, batch_size=128, two_pass=False, compiled=False, runs=1
+    model, data, validation=0.2, batch_size=128, two_pass=False, compiled=False, runs=1, processes=1
 ):
+    """One process's share of `runs` epochs."""
+    import torch
+
     from benchmarks.torch_baselines import epoch_timer
 
+    torch.set_num_threads(max(1, torch.get_num_threads() // processes))
     options = {"validation": validation, "batch_size": batch_size, "two_pass": two_pass}
     epoch = epoch_timer(model, *images(**data), compiled=compiled, **options)
-    return lambda: sum(epoch() for _ in range(runs))
+    return lambda: sum(epoch() for _ in range(runs // processes))
 
 
 def our_sweep(model, data, runs):

@@ -6,6 +6,7 @@ the faster of cleanlab on one thread and on all.
 """
 
 import argparse
+import itertools
 import resource
 import shutil
 import statistics
@@ -14,6 +15,8 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from typing import NamedTuple
+
+import joblib
 
 from benchmarks import contestants
 from benchmarks.contestants import cleanlab_fit, our_epoch, our_fit, our_sweep, torch_epoch
@@ -57,7 +60,11 @@ def contests(flags):
             found[f"step_{form}_{classes}"] = Contest(partial(step, form=form), peers, repeats=4)
     peers = {"cleanlab": [partial(cleanlab_fit, flags.features, n) for n in (1, None)]}
     found["fit"] = Contest(partial(our_fit, flags.features), peers, cold=True)
-    peers = {"8 PyTorch runs": pytorch("mlp", data, runs=8)}
+    processes = max(count for count in (1, 2, 4, 8) if count <= joblib.cpu_count())
+    peers = {
+        "8 PyTorch runs": pytorch("mlp", data, runs=8),
+        "the same, a process a core": pytorch("mlp", data, runs=8, processes=processes),
+    }
     found["sweep"] = Contest(partial(our_sweep, "mlp", data, 8), peers, repeats=2)
 
     rows, batch_size = (50_048, 128) if shutil.which("nvidia-smi") else (256, 32)
@@ -80,14 +87,24 @@ def _take_turn(prepare, warm_up):
 
 
 def take_turns(players, rounds, cold=False):
-    """For each player, its seconds in each round and its peak memory in MiB."""
+    """For each player, its seconds in each round and its peak memory in MiB.
+
+    A player with the keyword `processes` runs that many at once, and the slowest counts.
+    """
     options = {"mp_context": get_context("spawn"), "max_tasks_per_child": 1 if cold else None}
-    pools = {player: ProcessPoolExecutor(1, **options) for player in players}
+    pools = {
+        player: [
+            ProcessPoolExecutor(1, **options) for _ in range(player.keywords.get("processes", 1))
+        ]
+        for player in players
+    }
     turns = {player: [] for player in players}
     for _ in range(rounds):
-        for player, pool in pools.items():
-            turns[player].append(pool.submit(_take_turn, player, not cold).result())
-    for pool in pools.values():
+        for player, own in pools.items():
+            started = [pool.submit(_take_turn, player, not cold) for pool in own]
+            seconds, memory = zip(*(turn.result() for turn in started), strict=True)
+            turns[player].append((max(seconds), sum(memory)))
+    for pool in itertools.chain(*pools.values()):
         pool.shutdown()
     return {p: ([s for s, _ in own], max(m for _, m in own)) for p, own in turns.items()}
 
