@@ -37,6 +37,6 @@ class Apply(Protocol):
 class Model(NamedTuple):
     init: Callable[[jax.Array, Any], tuple[PyTree, PyTree]]  # (key, x) -> params, state
     apply: Apply
-    # Whether a whole epoch may compile as one `scan`. On CPUs that makes stock convolutions ten
-    # times slower. Accelerators always scan.
+    # Whether the loop over batches may be compiled too. On CPUs that makes stock convolutions ten
+    # times slower. Accelerators always compile it.
     scannable: bool = False

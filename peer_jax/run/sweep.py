@@ -20,9 +20,9 @@ def sweep(
 ) -> list[dict[str, Any]]:
     """Trains one network for each α, and returns its `alpha`, `chosen_epoch` and `test_accuracy`.
 
-    Repeat a value to sweep seeds. Each network has its own initial weights, dropout, peers and
-    chosen epoch. They share the planted noise, the split and the order of the batches, and
-    `seconds` is the time of their epochs together.
+    Repeat a value to sweep seeds. Each network has its own initial weights, dropout, augmentation,
+    peers and chosen epoch. They share the planted noise, the split and the order of the batches,
+    and `seconds` is the time of their epochs together.
     """
     if len(alphas) < 2 or config.method != "peer" or config.peer.divide_learning_rate:
         raise ValueError("A sweep takes two or more alphas, for peer without divide_learning_rate.")

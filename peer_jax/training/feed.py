@@ -3,7 +3,7 @@
 import functools
 import time
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,8 @@ from peer_jax.training.stage import Batch
 
 BatchFunction = Callable[[Any, PyTree, Batch], tuple[PyTree, PyTree]]  # spec, carry, batch
 _RESIDENT_BYTES = 2**32  # Larger arrays stay on the host and stream.
+# Ctrl-C cannot stop a compiled call, so calls start with a few batches and grow to a few seconds.
+_FIRST_STRETCH, _STRETCH_SECONDS = 8, 4.0
 
 
 def data_mesh(devices: int = 0) -> Mesh:
@@ -32,29 +34,43 @@ def replicate(tree: PyTree, mesh: Mesh) -> PyTree:
     return jax.make_array_from_process_local_data(whole, jax.tree.map(np.array, tree))
 
 
+class _Programs(NamedTuple):
+    one_batch: Callable
+    output_shapes: Callable
+    stretch: Callable
+
+
 @functools.lru_cache(maxsize=32)
-def _compile(function: BatchFunction, spec: Hashable, mesh: Mesh) -> tuple[Callable, Callable]:
+def _compile(function: BatchFunction, spec: Hashable, mesh: Mesh) -> _Programs:
     whole, split = NamedSharding(mesh, jax.P()), NamedSharding(mesh, jax.P("batch"))
 
     def one_batch(carry: PyTree, batch: Batch) -> tuple[PyTree, PyTree]:
         return function(spec, carry, jax.lax.with_sharding_constraint(batch, split))
 
-    def all_batches(carry: PyTree, table: Examples, order: jax.Array) -> tuple[PyTree, PyTree]:
-        def body(carry: PyTree, rows: jax.Array) -> tuple[PyTree, PyTree]:
-            index = jnp.maximum(rows, 0)
-            x, y, extras = jax.tree.map(lambda column: column[index], table)
-            return one_batch(carry, Batch(x, y, index, rows != PADDING, extras))
+    @jax.jit  # So that finding the outputs' shapes costs no second trace.
+    def step(carry: PyTree, table: Examples, rows: jax.Array) -> tuple[PyTree, PyTree]:
+        index = jnp.maximum(rows, 0)
+        x, y, extras = jax.tree.map(lambda column: column[index], table)
+        return one_batch(carry, Batch(x, y, index, rows != PADDING, extras))
 
-        return jax.lax.scan(body, carry, order)
+    def stretch(
+        done: tuple[PyTree, PyTree], table: Examples, order: jax.Array, span: jax.Array
+    ) -> tuple[PyTree, PyTree]:
+        def body(number: jax.Array, done: tuple[PyTree, PyTree]) -> tuple[PyTree, PyTree]:
+            carry, output = step(done[0], table, order[number])
+            store = functools.partial(jax.lax.dynamic_update_index_in_dim, index=number, axis=0)
+            return carry, jax.tree.map(store, done[1], output)
+
+        return jax.lax.fori_loop(span[0], span[1], body, done)
 
     compile_ = functools.partial(jax.jit, donate_argnums=0, out_shardings=whole)
-    return compile_(one_batch), compile_(all_batches)
+    return _Programs(compile_(one_batch), step.eval_shape, compile_(stretch))
 
 
 class Feed:
     """One split's rows.
 
-    Arrays that fit live on the devices, and a whole epoch is one compiled call. Otherwise, and
+    Arrays that fit live on the devices, and one compiled call covers many batches. Otherwise, and
     whenever there are several hosts, each host reads only its own part of each batch.
     """
 
@@ -76,17 +92,33 @@ class Feed:
         """Like `lax.scan` over the batches `order` lists. It donates `carry`; outputs are NumPy."""
         spare = -order.shape[1] % self.mesh.size
         order = np.pad(order, ((0, 0), (0, spare)), constant_values=PADDING)
-        one_batch, all_batches = _compile(function, spec, self.mesh)
-        if self._table is not None:
-            carry, stacked = all_batches(carry, self._table, order)
-            return carry, jax.device_get(stacked)
+        programs = _compile(function, spec, self.mesh)
+        if self.is_resident:
+            return self._scan_in_stretches(programs, carry, order)
         outputs: list[PyTree] = []
         for batch in self._stream(order):
-            carry, output = one_batch(carry, batch)
+            carry, output = programs.one_batch(carry, batch)
             if outputs:  # Staying one step ahead of the device bounds the batches in memory.
                 outputs[-1] = jax.device_get(outputs[-1])
             outputs.append(output)
         return carry, jax.tree.map(lambda *parts: np.stack(parts), *outputs)
+
+    def _scan_in_stretches(
+        self, programs: _Programs, carry: PyTree, order: np.ndarray
+    ) -> tuple[PyTree, PyTree]:
+        steps = len(order)
+        order, rows = replicate((order, np.zeros(order.shape[1], order.dtype)), self.mesh)
+        _, shapes = programs.output_shapes(carry, self._table, rows)
+        empty = functools.partial(jnp.zeros, device=rows.sharding)
+        done = carry, jax.tree.map(lambda one: empty((steps, *one.shape), one.dtype), shapes)
+        start, length = 0, _FIRST_STRETCH
+        while start < steps:
+            began = time.perf_counter()
+            span = np.array([start, min(start + length, steps)], np.int32)
+            done = jax.block_until_ready(programs.stretch(done, self._table, order, span))
+            start += length
+            length *= 2 if time.perf_counter() - began < _STRETCH_SECONDS else 1
+        return done[0], jax.device_get(done[1])
 
     def _stream(self, order: np.ndarray) -> Iterator[Batch]:
         split = NamedSharding(self.mesh, jax.P("batch"))

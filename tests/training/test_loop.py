@@ -15,7 +15,7 @@ from peer_jax.data.dataset import Examples
 from peer_jax.methods import ce, peer
 from peer_jax.models import build_model
 from peer_jax.noise import named_transition
-from peer_jax.training import loop, step
+from peer_jax.training import feed, loop, step
 from peer_jax.training.optimizer import OptimizerOptions, learning_rate
 from peer_jax.training.selection import validation_metrics
 from peer_jax.training.stage import Batch, Problem, Stage
@@ -73,6 +73,26 @@ def test_streaming_equals_resident_data():
     model = build_model("mlp", 3)
     streamed = train(model=model._replace(scannable=False))
     chex.assert_trees_all_close(streamed.weights, train().weights, atol=1e-5)
+
+
+@pytest.mark.parametrize(("seconds", "lengths"), [(0.0, [8] * 4 + [3]), (1e9, [8, 16, 11])])
+def test_slow_steps_go_in_short_calls_that_ctrl_c_can_follow(seconds, lengths, monkeypatch):
+    def add(_, total, batch):
+        return total + batch.y.sum(), total
+
+    rows = feed.Feed(Examples(X[:35], np.arange(35)), feed.data_mesh(1), scannable=True)
+    programs, spans = feed._compile(add, None, rows.mesh), []
+
+    def stretch(*arguments):
+        spans.append(arguments[-1])
+        return programs.stretch(*arguments)
+
+    monkeypatch.setattr(feed, "_compile", lambda *_: programs._replace(stretch=stretch))
+    monkeypatch.setattr(feed, "_STRETCH_SECONDS", seconds)
+    start = feed.replicate(np.int32(0), rows.mesh)
+    total, before = rows.scan(add, None, start, np.arange(35)[:, None])
+    assert (total, before.tolist()) == (595, [n * (n - 1) // 2 for n in range(35)])
+    assert [stop - first for first, stop in spans] == lengths
 
 
 def test_the_step_is_traced_once_for_all_epochs_and_seeds():
