@@ -22,7 +22,7 @@ from benchmarks import contestants
 from benchmarks.contestants import cleanlab_fit, our_epoch, our_fit, our_sweep, torch_epoch
 
 # Multiply-adds of one image's forward pass, in all and in the first layer, whose input needs no
-# gradient. They count the convolution as defined, not the extra work of any one form of it.
+# gradient. They count the convolution as defined, not the work of any one form of it.
 MULTIPLY_ADDS = {"lenet": (416_520, 117_600), "cnn": (1_054_720, 230_400)}
 MULTIPLY_ADDS["resnet18"] = (555_422_720, 1_769_472)
 
