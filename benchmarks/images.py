@@ -15,8 +15,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import f1_score
 
+from peer_jax.auto import images as auto_images
 from peer_jax.noise import count_transition, transition_error
-from peer_jax.run import auto_images, compile_cache, experiment
+from peer_jax.run import compile_cache, experiment
 from peer_jax.run.config import default_config
 from peer_jax.run.folder import write_text
 from peer_jax.run.tables import markdown_table, mean_and_deviation

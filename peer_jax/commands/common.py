@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from peer_jax.data.dataset import Rows
-from peer_jax.data.user.options import ReadOptions
+from peer_jax.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from peer_jax.run.result import Predictor

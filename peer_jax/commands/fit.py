@@ -13,15 +13,15 @@ import numpy as np
 from peer_jax.commands import destination
 from peer_jax.commands.common import print_notes, probabilities, read_options
 from peer_jax.data.dataset import Rows
-from peer_jax.data.user.inputs import Inputs
-from peer_jax.data.user.labels import UNLABELLED, find_classes, match_classes
-from peer_jax.data.user.limits import check_limit
-from peer_jax.data.user.read import read_like, read_training
-from peer_jax.data.user.wording import fold, listed
+from peer_jax.io.inputs import Inputs
+from peer_jax.io.labels import UNLABELLED, find_classes, match_classes
+from peer_jax.io.limits import check_limit
+from peer_jax.io.read import read_like, read_training
+from peer_jax.io.wording import fold, listed
 
 if TYPE_CHECKING:
+    from peer_jax.encoders.photos import Preparation
     from peer_jax.report.findings import Findings
-    from peer_jax.run.photo_features import Preparation
     from peer_jax.run.result import Predictor
     from peer_jax.run.saved import SavedModel
 
@@ -116,8 +116,8 @@ def _preparation(args: Namespace, inputs: Inputs) -> "Preparation | None":
     if not isinstance(inputs.x, list) and len(inputs.x.shape) != 4:
         raise ValueError(f"--backbone is for images, and {args.data} holds none.")
 
+    from peer_jax.encoders.photos import Preparation, typical_side, working_size
     from peer_jax.models.pretrained import DEFAULT_BACKBONE
-    from peer_jax.run.photo_features import Preparation, typical_side, working_size
 
     backbone = args.backbone or (DEFAULT_BACKBONE if args.model in _FEATURE_MODELS else "none")
     size = args.image_size or working_size(typical_side(inputs.x), backbone=backbone != "none")

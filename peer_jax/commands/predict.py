@@ -8,8 +8,8 @@ import numpy as np
 
 from peer_jax.commands.common import print_notes, probabilities, read_options
 from peer_jax.commands.destination import check_file, staged
-from peer_jax.data.user.read import read_like
-from peer_jax.data.user.wording import counted
+from peer_jax.io.read import read_like
+from peer_jax.io.wording import counted
 from peer_jax.report.spreadsheet import write_predictions
 from peer_jax.run import compile_cache
 from peer_jax.run.saved import load_model
@@ -25,7 +25,7 @@ def run(args: Namespace) -> None:
 
     compile_cache.enable()
     if model.images:
-        from peer_jax.run.photo_features import Preparation
+        from peer_jax.encoders.photos import Preparation
 
         moved = {"backbone": args.backbone} if args.backbone and model.images["backbone"] else {}
         x = Preparation(**model.images | moved)(x, notes, cache=not args.no_cache)

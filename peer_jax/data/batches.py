@@ -26,7 +26,9 @@ class _Subset:
 
 def take(examples: Examples, rows: np.ndarray) -> Examples:
     x = examples.x[rows] if isinstance(examples.x, np.ndarray) else _Subset(examples.x, rows)
-    return Examples(x, examples.y[rows], {name: v[rows] for name, v in examples.extras.items()})
+    extras = {name: values[rows] for name, values in examples.extras.items()}
+    groups, weights = (None if v is None else v[rows] for v in (examples.groups, examples.weights))
+    return Examples(x, examples.y[rows], extras, groups, weights)
 
 
 def _shuffled_by_class(labels: np.ndarray, seed: int) -> np.ndarray:

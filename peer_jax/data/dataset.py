@@ -26,11 +26,18 @@ class Rows(Protocol):
 
 
 class Examples(NamedTuple):
-    """Inputs with their observed labels. There is no field for clean or test labels."""
+    """Inputs with their observed labels. There is no field for clean or test labels.
+
+    Attributes:
+      groups: `[N]` integers. Rows that share one are never split between training and validation.
+      weights: `[N]`, how much each row counts in training. None is negative.
+    """
 
     x: Rows
     y: np.ndarray
     extras: Mapping[str, np.ndarray] = MappingProxyType({})
+    groups: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
 
 class Dataset(NamedTuple):

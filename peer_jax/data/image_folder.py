@@ -20,7 +20,7 @@ def read_image_folder(folder: Path, labels: str = "", size: Size | None = None) 
     """
     import pyarrow as pa
 
-    from peer_jax.data.user.labels import find_classes
+    from peer_jax.io.labels import find_classes
 
     paths, columns = _read_list(folder / "train.csv", y=labels or "label", y_clean="label_clean")
     test_paths = None
@@ -38,8 +38,8 @@ def read_image_folder(folder: Path, labels: str = "", size: Size | None = None) 
 
 def _read_list(file: Path, **wanted: str) -> tuple[list[Path], dict[str, list[str]]]:
     """The images' paths, and each wanted column under its keyword. Only `y_clean` may be absent."""
-    from peer_jax.data.user.options import ReadOptions
-    from peer_jax.data.user.table import as_text, read_table
+    from peer_jax.io.options import ReadOptions
+    from peer_jax.io.table import as_text, read_table
 
     wanted["path"] = "path"
     table = read_table(file, ReadOptions(), wanted.values(), [])

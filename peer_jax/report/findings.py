@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from peer_jax.audit import Audit
-from peer_jax.data.user.inputs import Inputs
+from peer_jax.io.inputs import Inputs
 
 
 class Confusion(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from peer_jax.data.images import read_image
-from peer_jax.data.user.inputs import Inputs
+from peer_jax.io.inputs import Inputs
 from peer_jax.report.curves import plot_curves
 from peer_jax.report.findings import Findings
 from peer_jax.report.heat_map import heat_map

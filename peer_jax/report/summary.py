@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
-from peer_jax.data.user.wording import counted, quoted
+from peer_jax.io.wording import counted, quoted
 from peer_jax.report.findings import Findings
 
 NOTHING_LEARNT = (

@@ -43,7 +43,7 @@ def fit(
     if transition is not None:
         raise ValueError('"auto" estimates the transition matrix. To give one, use "forward".')
     if config.model != "auto" or config.pretrained or has_patches(examples.x.shape):
-        from peer_jax.run import auto_images
+        from peer_jax.auto import images as auto_images
 
         return auto_images.fit(examples, num_classes, config, class_prior=class_prior, **options)
     from peer_jax.run import auto_features

@@ -8,7 +8,7 @@ from peer_jax.data.dataset import Rows
 from peer_jax.run.result import Predictor
 
 # Imported on use, so that a model of features never loads Flax.
-_MODULES = {"features": "auto_features", "network": "network", "images": "auto_images"}
+_MODULES = {"features": "run.auto_features", "network": "run.network", "images": "auto.images"}
 
 
 def predict_proba(predictor: Predictor, x: Rows) -> np.ndarray:
@@ -17,5 +17,5 @@ def predict_proba(predictor: Predictor, x: Rows) -> np.ndarray:
         raise ValueError(f"Unknown kind of model {predictor.kind!r}. It may need a newer peer_jax.")
     if predictor.kind == "features":
         x = x[:].reshape(len(x), -1)
-    module = importlib.import_module(f"peer_jax.run.{_MODULES[predictor.kind]}")
+    module = importlib.import_module(f"peer_jax.{_MODULES[predictor.kind]}")
     return module.predict_proba(predictor, x)

@@ -19,8 +19,8 @@ class SavedModel(NamedTuple):
     """Everything needed to go from a user's file to class names.
 
     Attributes:
-      layout: how files become inputs; see `data.user.read.read_like`.
-      images: how photos become arrays, if there are any; see `run.photo_features`.
+      layout: how files become inputs; see `io.read.read_like`.
+      images: how photos become arrays, if there are any; see `encoders.photos`.
       options: what the fit was asked for, as a record.
     """
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from peer_jax.encoders.photos import Preparation
 from peer_jax.models import pretrained
-from peer_jax.run.photo_features import Preparation
 from peer_jax.run.saved import load_model
 from tests.formats import write_timm_resnet18
 

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from peer_jax.audit import Audit
-from peer_jax.data.user.inputs import Inputs, numbering
+from peer_jax.io.inputs import Inputs, numbering
 from peer_jax.report.findings import Findings, Verdicts
 from peer_jax.report.page import write_page
 from peer_jax.report.spreadsheet import defuse

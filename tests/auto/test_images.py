@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits
 
 from peer_jax import PeerClassifier
+from peer_jax.auto import teacher
 from peer_jax.models import kernel_ridge
 from peer_jax.noise import pair_transition
-from peer_jax.run import teacher
 
 DIGITS = load_digits()
 IMAGES = np.uint8(15 * DIGITS.images.repeat(2, axis=1).repeat(2, axis=2))

@@ -15,6 +15,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from peer_jax.audit import Calibration, audit_labels, clean_probabilities
+from peer_jax.auto import teacher
 from peer_jax.data.augment import Augmentation
 from peer_jax.data.batches import held_out_rows
 from peer_jax.data.dataset import Examples, Rows
@@ -22,7 +23,7 @@ from peer_jax.losses import forward_loss
 from peer_jax.losses.base import class_losses
 from peer_jax.models.interface import Output, PyTree
 from peer_jax.models.patches import has_patches
-from peer_jax.run import network, teacher
+from peer_jax.run import network
 from peer_jax.run.result import Fit, Predictor
 from peer_jax.training.optimizer import OptimizerOptions
 from peer_jax.training.stage import Batch, Context, Problem, Stage, Stages, masked_mean

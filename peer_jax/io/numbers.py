@@ -6,8 +6,8 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peer_jax.data.user.table import Table, as_text
-from peer_jax.data.user.wording import fold, quoted
+from peer_jax.io.table import Table, as_text
+from peer_jax.io.wording import fold, quoted
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "unknown", "<na>", "\\n"}

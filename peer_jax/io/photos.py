@@ -8,11 +8,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from peer_jax.data.images import SUFFIXES
-from peer_jax.data.user.inputs import Inputs
-from peer_jax.data.user.limits import check_limit
-from peer_jax.data.user.options import ReadOptions
-from peer_jax.data.user.table import Table, as_text, is_opaque
-from peer_jax.data.user.wording import counted, fold, listed, quoted
+from peer_jax.io.inputs import Inputs
+from peer_jax.io.limits import check_limit
+from peer_jax.io.options import ReadOptions
+from peer_jax.io.table import Table, as_text, is_opaque
+from peer_jax.io.wording import counted, fold, listed, quoted
 
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 

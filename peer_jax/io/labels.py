@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peer_jax.data.user.limits import check_limit
-from peer_jax.data.user.numbers import MISSING
-from peer_jax.data.user.wording import counted, fold, listed, quoted
+from peer_jax.io.limits import check_limit
+from peer_jax.io.numbers import MISSING
+from peer_jax.io.wording import counted, fold, listed, quoted
 
 UNLABELLED = -1
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?")

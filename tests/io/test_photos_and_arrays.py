@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from peer_jax.data.user.options import ReadOptions
-from peer_jax.data.user.read import read_like, read_training
+from peer_jax.io.options import ReadOptions
+from peer_jax.io.read import read_like, read_training
 
 
 def read(path, notes=None, **flags):

@@ -6,12 +6,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from peer_jax.data.idx import is_idx_folder
-from peer_jax.data.user.arrays import read_archive, read_named
-from peer_jax.data.user.inputs import Inputs, Layout
-from peer_jax.data.user.options import ReadOptions
-from peer_jax.data.user.photos import is_photo, read_photos
-from peer_jax.data.user.table import PARQUET_SUFFIXES, TEXT_SUFFIXES
-from peer_jax.data.user.tabular import read_table_like, read_training_table
+from peer_jax.io.arrays import read_archive, read_named
+from peer_jax.io.inputs import Inputs, Layout
+from peer_jax.io.options import ReadOptions
+from peer_jax.io.photos import is_photo, read_photos
+from peer_jax.io.table import PARQUET_SUFFIXES, TEXT_SUFFIXES
+from peer_jax.io.tabular import read_table_like, read_training_table
 
 _DATA_SET_NAME = re.compile(r"(tfds:)?[a-z]\w*(/[\w-]+)?(:[\d.*]+)?")
 _ACCEPTED = {

@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pytest
 
-from peer_jax.data.user.labels import find_classes, match_classes
+from peer_jax.io.labels import find_classes, match_classes
 
 
 def classes_of(labels, unlabelled=()):

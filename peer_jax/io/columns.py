@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peer_jax.data.user.delimited import unnamed
-from peer_jax.data.user.limits import check_limit
-from peer_jax.data.user.numbers import is_numeric, looks_like_number, tidy
-from peer_jax.data.user.options import ReadOptions
-from peer_jax.data.user.table import Table, as_text, is_opaque
-from peer_jax.data.user.wording import counted, fold, listed, quoted
+from peer_jax.io.delimited import unnamed
+from peer_jax.io.limits import check_limit
+from peer_jax.io.numbers import is_numeric, looks_like_number, tidy
+from peer_jax.io.options import ReadOptions
+from peer_jax.io.table import Table, as_text, is_opaque
+from peer_jax.io.wording import counted, fold, listed, quoted
 
 MAX_CATEGORIES = 256
 _CONSTANT = "the same in every row"

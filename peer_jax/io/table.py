@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from peer_jax.data.user.delimited import read_delimited
-from peer_jax.data.user.limits import check_limit
-from peer_jax.data.user.options import ReadOptions
-from peer_jax.data.user.wording import fold, listed, quoted
+from peer_jax.io.delimited import read_delimited
+from peer_jax.io.limits import check_limit
+from peer_jax.io.options import ReadOptions
+from peer_jax.io.wording import fold, listed, quoted
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", "")

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peer_jax.data.user.columns import encode, plan_columns
-from peer_jax.data.user.inputs import Inputs, Layout, numbering
-from peer_jax.data.user.numbers import convert_numbers, is_numeric
-from peer_jax.data.user.options import ReadOptions
-from peer_jax.data.user.photos import find_path_column, listed_photos
-from peer_jax.data.user.table import Table, as_text, is_opaque, read_table
-from peer_jax.data.user.wording import listed, quoted
+from peer_jax.io.columns import encode, plan_columns
+from peer_jax.io.inputs import Inputs, Layout, numbering
+from peer_jax.io.numbers import convert_numbers, is_numeric
+from peer_jax.io.options import ReadOptions
+from peer_jax.io.photos import find_path_column, listed_photos
+from peer_jax.io.table import Table, as_text, is_opaque, read_table
+from peer_jax.io.wording import listed, quoted
 
 _PREVIEW_COLUMNS = 6
 

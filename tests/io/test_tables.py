@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from peer_jax.data.user import limits
-from peer_jax.data.user.options import ReadOptions
-from peer_jax.data.user.read import read_like, read_training
+from peer_jax.io import limits
+from peer_jax.io.options import ReadOptions
+from peer_jax.io.read import read_like, read_training
 
 CLEAN = "id,size,city,label\na,1.5,Zürich,NA\nb,,Oslo,01\nc,-2.25,Oslo,1\nd,1234.5,,\n"
 # size, size is missing, no city, Oslo, Zürich. The missing size gets the median.

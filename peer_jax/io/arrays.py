@@ -9,10 +9,10 @@ import pyarrow as pa
 from peer_jax.data.assemble import checked_inputs
 from peer_jax.data.dataset import Rows
 from peer_jax.data.npz import read_arrays
-from peer_jax.data.user.inputs import Inputs, numbering
-from peer_jax.data.user.limits import check_limit
-from peer_jax.data.user.options import ReadOptions
-from peer_jax.data.user.table import as_text
+from peer_jax.io.inputs import Inputs, numbering
+from peer_jax.io.limits import check_limit
+from peer_jax.io.options import ReadOptions
+from peer_jax.io.table import as_text
 
 
 def read_archive(path: Path, options: ReadOptions, labelled: bool, training: bool) -> Inputs:

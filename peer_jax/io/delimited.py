@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peer_jax.data.user.limits import LIMITS, check_limit
-from peer_jax.data.user.options import ReadOptions
-from peer_jax.data.user.wording import counted, fold, listed
+from peer_jax.io.limits import LIMITS, check_limit
+from peer_jax.io.options import ReadOptions
+from peer_jax.io.wording import counted, fold, listed
 
 _TITLE_LINES = 50
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt")

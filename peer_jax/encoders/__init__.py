@@ -1,0 +1,1 @@
+"""Typed columns, text and photos to features, and their cache."""
