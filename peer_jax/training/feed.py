@@ -48,13 +48,13 @@ def _compile(function: BatchFunction, spec: Hashable, mesh: Mesh) -> _Programs:
         return function(spec, carry, jax.lax.with_sharding_constraint(batch, split))
 
     @jax.jit  # So that finding the outputs' shapes costs no second trace.
-    def step(carry: PyTree, table: Examples, rows: jax.Array) -> tuple[PyTree, PyTree]:
+    def step(carry: PyTree, table: PyTree, rows: jax.Array) -> tuple[PyTree, PyTree]:
         index = jnp.maximum(rows, 0)
         x, y, extras = jax.tree.map(lambda column: column[index], table)
         return one_batch(carry, Batch(x, y, index, rows != PADDING, extras))
 
     def stretch(
-        done: tuple[PyTree, PyTree], table: Examples, order: jax.Array, span: jax.Array
+        done: tuple[PyTree, PyTree], table: PyTree, order: jax.Array, span: jax.Array
     ) -> tuple[PyTree, PyTree]:
         def body(number: jax.Array, done: tuple[PyTree, PyTree]) -> tuple[PyTree, PyTree]:
             carry, output = step(done[0], table, order[number])
@@ -84,7 +84,8 @@ class Feed:
             and (scannable or jax.default_backend() != "cpu")
         )
         whole = NamedSharding(mesh, jax.P())
-        self._table = jax.device_put(self.examples, whole) if self.is_resident else None
+        self._columns = examples.x, examples.y, self.examples.extras
+        self._table = jax.device_put(self._columns, whole) if self.is_resident else None
 
     def scan(
         self, function: BatchFunction, spec: Hashable, carry: PyTree, order: np.ndarray
@@ -125,7 +126,7 @@ class Feed:
         is_mine = [device.process_index == jax.process_index() for device in self.mesh.devices]
         order = order[:, np.repeat(is_mine, order.shape[1] // self.mesh.size)]
         indices = np.maximum(order, 0)
-        x, y, extras = self.examples
+        x, y, extras = self._columns
         inputs = (x[i] for i in indices) if isinstance(x, np.ndarray) else read_ahead(x, indices)
         for rows, index in zip(order, indices, strict=True):
             asked = time.perf_counter()

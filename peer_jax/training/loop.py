@@ -12,7 +12,6 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from peer_jax.data.augment import Augmentation
-from peer_jax.data.batches import shuffled_batches
 from peer_jax.data.dataset import Examples
 from peer_jax.models.interface import Model, Output, PyTree
 from peer_jax.training.checkpoint import Checkpoints, History
@@ -31,6 +30,7 @@ from peer_jax.training.step import (
     step_spec,
     train_step,
 )
+from peer_jax.training.weights import drawn_rows, epoch_batches
 
 _METHOD_STREAM = 2**30  # Stages fold in their first epoch, which stays far below this.
 
@@ -112,7 +112,8 @@ def train(
 ) -> Result:
     """Trains every stage of `method`, choosing epochs on `validation`, whose labels are noisy too.
 
-    Without validation rows, each stage keeps its last epoch.
+    Without validation rows, each stage keeps its last epoch. Rows with weights are drawn in
+    proportion to them, both to train and to choose.
     """
     if options.epochs < 1 or options.batch_size < 1:
         raise ValueError("epochs and batch_size must be at least 1.")
@@ -121,10 +122,13 @@ def train(
         split: Feed(examples, mesh, scannable=model.scannable)
         for split, examples in (("train", training), ("validation", validation))
     }
+    counts = np.bincount(training.y, training.weights, minlength=num_classes)
+    if not counts.any():
+        raise ValueError("There is no row of positive weight to train on.")
     problem = Problem(
         num_classes=num_classes,
         labels=training.y,
-        label_prior=np.bincount(training.y, minlength=num_classes) / len(training.y),
+        label_prior=counts / counts.sum(),
         extras=training.extras,
         validation_labels=validation.y,
         epochs=options.epochs,
@@ -180,7 +184,7 @@ def _train_stage(
     for epoch in range(len(history) + 1, first + epochs + 1):
         began, waited = time.perf_counter(), feed.seconds_waiting
         rng = np.random.default_rng([options.seed, epoch])
-        order = shuffled_batches(rng, len(feed.examples.y), options.batch_size)
+        order = epoch_batches(rng, feed.examples, options.batch_size)
         state, losses = _train_epoch(stage, spec, state, feed, order)
         state = _finish_epoch(stage, state, losses, epoch)
         metrics = _validate(stage, model, state, feeds["validation"])
@@ -244,11 +248,12 @@ def _finish_epoch(stage: Stage, state: TrainState, losses: np.ndarray, epoch: in
 def _validate(stage: Stage, model: Model, state: TrainState, feed: Feed) -> dict[str, np.ndarray]:
     if not len(feed.examples.y):
         return {}
-    probabilities = _probabilities(stage, model, state.average, feed)
+    rows = drawn_rows(np.random.default_rng(0), feed.examples)  # The same in every epoch.
+    probabilities = _probabilities(stage, model, state.average, feed)[..., rows, :]
     transition = None
     if stage.transition is not None:
         transition = stage.transition(state.method_params, state.method_state)
-    metrics = validation_metrics(stage.criterion, probabilities, feed.examples.y, transition)
+    metrics = validation_metrics(stage.criterion, probabilities, feed.examples.y[rows], transition)
     return jax.device_get(metrics)
 
 
