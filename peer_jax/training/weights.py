@@ -16,8 +16,9 @@ def drawn_rows(rng: np.random.Generator, examples: Examples) -> np.ndarray:
     rows = np.arange(len(examples.y))
     if examples.weights is None or not examples.weights.any():
         return rows
-    edges = np.cumsum(examples.weights, dtype=np.float64)
-    return np.searchsorted(edges / edges[-1], (rows + 1 - rng.random()) / len(rows))
+    order = rng.permutation(rows)  # Even steps would resonate with a pattern in the weights.
+    edges = np.cumsum(examples.weights[order], dtype=np.float64)
+    return np.sort(order[np.searchsorted(edges / edges[-1], (rows + 1 - rng.random()) / len(rows))])
 
 
 def epoch_batches(rng: np.random.Generator, examples: Examples, batch_size: int) -> np.ndarray:

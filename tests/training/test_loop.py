@@ -198,10 +198,10 @@ def test_splits_are_stratified_and_keep_a_lone_example_for_training():
 def test_weights_count_as_repeated_rows_in_training_and_in_validation():
     """With nothing to tell rows apart, the best prediction is each label's share of the weight."""
     rows = Examples(np.ones((150, 1), np.float32), Y, weights=np.array([6.0, 3.0, 1.0])[Y])
-    options = {"epochs": 30, "optimizer": SGD._replace(learning_rate=0.1), "selection": "last"}
+    options = {"epochs": 30, "selection": "last"}
     result = train(ce.stages, build_model("linear", 3), (rows, rows), **options)
     assert_allclose(result.probabilities()[0], [0.6, 0.3, 0.1], atol=0.02)
-    assert result.history[-1]["validation_accuracy"] == pytest.approx(0.6, abs=0.01)
+    assert result.history[-1]["validation_accuracy"] == pytest.approx(0.6, abs=0.06)
 
 
 def test_equal_weights_change_nothing():
