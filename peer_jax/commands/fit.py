@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from peer_jax.run.result import Predictor
     from peer_jax.run.saved import SavedModel
 
-_FEATURE_MODELS = ("auto", "linear", "mlp")
-
 
 def run(args: Namespace) -> None:
     if (args.method == "confidence_scored") != bool(args.confidence):
@@ -107,21 +105,10 @@ def _class_prior(text: str | None, classes: Sequence[str]) -> str | list[float] 
 
 
 def _preparation(args: Namespace, inputs: Inputs) -> "Preparation | None":
-    """Photo files go through the backbone unless a convolutional model is named."""
-    files = isinstance(inputs.x, list)
-    if not files and args.backbone in (None, "none"):
-        if args.image_size:
-            raise ValueError(f"--image-size is for photos, and {args.data} is used as it is.")
-        return None
-    if not isinstance(inputs.x, list) and len(inputs.x.shape) != 4:
-        raise ValueError(f"--backbone is for images, and {args.data} holds none.")
+    from peer_jax.encoders.photos import choose_preparation
 
-    from peer_jax.encoders.photos import Preparation, typical_side, working_size
-    from peer_jax.models.pretrained import DEFAULT_BACKBONE
-
-    backbone = args.backbone or (DEFAULT_BACKBONE if args.model in _FEATURE_MODELS else "none")
-    size = args.image_size or working_size(typical_side(inputs.x), backbone=backbone != "none")
-    return Preparation(size, None if backbone == "none" else backbone)
+    asked = {"backbone": args.backbone, "size": args.image_size, "model": args.model}
+    return choose_preparation(inputs.x, **asked, source=args.data)
 
 
 def _best(

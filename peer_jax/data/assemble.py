@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from peer_jax.data.dataset import Dataset, Rows
+from peer_jax.data.dataset import Dataset, Rows, is_text
 
 
 def assemble(
@@ -47,7 +47,9 @@ def assemble(
 
 
 def checked_inputs(source: object, split: str, x: Rows) -> Rows:
-    """Finite features or images, the latter with a channel axis."""
+    """Texts, finite features, or images with a channel axis."""
+    if is_text(x):
+        return x
     if not 2 <= len(x.shape) <= 4 or 0 in x.shape or x.dtype.kind not in "buif":
         raise ValueError(
             f"{source}: the {split} inputs are {x.dtype} of shape {x.shape}. They must be numbers: "

@@ -10,8 +10,8 @@ import numpy as np
 class Rows(Protocol):
     """Inputs indexed by row: a NumPy array, or a lazy stand-in for one that does not fit in memory.
 
-    Features are `(N, D)` and images `(N, H, W, C)`. Indexing by a 1-D integer array returns those
-    rows as a NumPy array.
+    Features are `(N, D)`, images `(N, H, W, C)` and texts `(N,)` of dtype object. Indexing by a 1-D
+    integer array returns those rows as a NumPy array.
     """
 
     @property
@@ -23,6 +23,10 @@ class Rows(Protocol):
     def __len__(self) -> int: ...
 
     def __getitem__(self, rows: Any, /) -> np.ndarray: ...
+
+
+def is_text(x: Any) -> bool:
+    return len(x.shape) == 1 and x.dtype == object
 
 
 class Examples(NamedTuple):

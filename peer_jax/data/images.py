@@ -40,7 +40,11 @@ Size = tuple[int, int]  # Height and width.
 
 
 def read_image(
-    file: str | os.PathLike | IO[bytes], size: Size | None = None, *, channels: int = 3
+    file: str | os.PathLike | IO[bytes],
+    size: Size | None = None,
+    *,
+    channels: int = 3,
+    crop: bool = True,
 ) -> np.ndarray:
     """Decodes an image to uint8 `(H, W, channels)`, the way a viewer shows it.
 
@@ -48,8 +52,10 @@ def read_image(
 
     Args:
       file: a path or a binary file.
-      size: height and width. The image is scaled to cover it and cropped around its centre.
+      size: height and width.
       channels: 3 for RGB or 1 for grey.
+      crop: whether the image is scaled to cover `size` and cropped around its centre, or else
+        squeezed into it whole.
 
     Raises:
       ValueError: naming the file, if it is missing, corrupt or has more than `MAX_PIXELS`.
@@ -74,7 +80,8 @@ def read_image(
             f"{file} cannot be read as an image ({error}). Replace or remove it."
         ) from error
     if size and image.size != size[::-1]:
-        image = ImageOps.fit(image, size[::-1], Image.Resampling.BICUBIC)
+        scale = ImageOps.fit if crop else Image.Image.resize
+        image = scale(image, size[::-1], Image.Resampling.BICUBIC)
     return np.asarray(image).reshape(image.height, image.width, channels)
 
 
@@ -110,9 +117,17 @@ class ImageFiles:
 
     dtype = np.dtype(np.uint8)
 
-    def __init__(self, paths: Sequence[str | os.PathLike], size: Size, *, channels: int = 3):
+    def __init__(
+        self,
+        paths: Sequence[str | os.PathLike],
+        size: Size,
+        *,
+        channels: int = 3,
+        crop: bool = True,
+    ):
         self.paths = np.array([os.fspath(path) for path in paths], dtype=object)
         self.shape = (len(self.paths), *size, channels)
+        self.crop = crop
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -122,7 +137,7 @@ class ImageFiles:
         paths = np.asarray(self.paths[rows], dtype=object)
         images = np.empty((*paths.shape, height, width, channels), np.uint8)
         for position, path in np.ndenumerate(paths):
-            images[position] = read_image(path, (height, width), channels=channels)
+            images[position] = read_image(path, (height, width), channels=channels, crop=self.crop)
         return images
 
 
@@ -138,10 +153,10 @@ def natural_size(files: Sequence[str | os.PathLike | IO[bytes]]) -> Size:
 
 
 def load_images(
-    paths: Sequence[str | os.PathLike], size: Size, *, channels: int = 3
+    paths: Sequence[str | os.PathLike], size: Size, *, channels: int = 3, crop: bool = True
 ) -> np.ndarray | ImageFiles:
     """The decoded images if they take at most `MEMORY_LIMIT` bytes, and otherwise a lazy array."""
-    images = ImageFiles(paths, size, channels=channels)
+    images = ImageFiles(paths, size, channels=channels, crop=crop)
     if np.prod(images.shape) <= MEMORY_LIMIT:
         return images[:]
     # Otherwise a missing test image would come to light only after all the training.

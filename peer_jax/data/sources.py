@@ -8,24 +8,24 @@ from peer_jax.data.clothing1m import is_clothing1m, read_clothing1m
 from peer_jax.data.dataset import Dataset
 from peer_jax.data.digits import load_digits
 from peer_jax.data.idx import is_idx_folder, read_idx_folder
-from peer_jax.data.image_folder import is_image_folder, read_image_folder
 from peer_jax.data.npz import read_npz
+from peer_jax.data.table_folder import is_table_folder, read_table_folder
 from peer_jax.data.tfds import is_tfds_name, load_tfds
 
 _VALID = (
     "Data is 'digits', a TensorFlow Datasets name, an .npz file, or a folder or tar archive that "
-    "holds idx files, images with a train.csv, or Clothing1M's lists."
+    "holds idx files, a train.csv of texts or image paths, or Clothing1M's lists."
 )
 
 
 def load_dataset(
     source: str, *, labels: str = "", data_dir: str = "", image_size: int = 0
 ) -> Dataset:
-    """Loads a classification set. Features come back `(N, D)` and images `(N, H, W, C)`.
+    """Loads a data set. Features come back `(N, D)`, images `(N, H, W, C)`, texts `(N,)`.
 
     Args:
       source: "digits", a TensorFlow Datasets name, an `.npz` file, or a folder or tar archive that
-        holds idx files, images with a `train.csv`, or Clothing1M's lists.
+        holds idx files, a `train.csv` of texts or image paths, or Clothing1M's lists.
       labels: the array, column or feature to train on, where a source has several labellings.
       data_dir: where TensorFlow Datasets keeps its data, and where archives are unpacked.
       image_size: the side to which image files and TFDS images are scaled and cropped. By default
@@ -49,8 +49,8 @@ def load_dataset(
         return read_npz(path, labels)
     if is_archive(path):
         path = unpack(path, data_dir)
-    if is_image_folder(path):
-        return read_image_folder(path, labels, size)
+    if is_table_folder(path):
+        return read_table_folder(path, labels, size)
     if is_clothing1m(path):
         _refuse(source, labels=labels)
         return read_clothing1m(path, size)

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import sqlite3
+import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any
@@ -12,6 +14,9 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from peer_jax.data.archive import cache_folder
+
+_LONG_SECONDS = 60  # A longer job is announced.
+_TRIALS = 3  # Small first chunks that give the speed. The fastest counts, as some also compile.
 
 
 class FeatureCache:
@@ -26,12 +31,12 @@ class FeatureCache:
         self._path = cache_folder() / "features" / f"{name[:32]}.sqlite"
         self._usable, self._notes = recipe is not None, notes
 
-    def read(self, keys: Sequence[bytes]) -> dict[bytes, np.ndarray]:
+    def _read(self, keys: Sequence[bytes]) -> dict[bytes, np.ndarray]:
         """The features of those keys that have any."""
         found = self._run("SELECT key, x FROM features WHERE key = ?", [(key,) for key in keys])
         return {key: np.frombuffer(x, np.float32) for key, x in found}
 
-    def write(self, features: dict[bytes, np.ndarray]) -> None:
+    def _write(self, features: dict[bytes, np.ndarray]) -> None:
         rows = [(key, x.tobytes()) for key, x in features.items()]
         self._run("INSERT OR REPLACE INTO features VALUES (?, ?)", rows)
 
@@ -57,12 +62,15 @@ class FeatureCache:
         width: int,
         chunk: int,
         name: str,
+        faster: str,
     ) -> np.ndarray:
         """`[len(keys), width]`. Each key that is not yet kept is computed once.
 
         Args:
           compute: the features of the inputs at some positions in `keys`.
           chunk: how many it is given at a time, which is the most that an interruption loses.
+          name: what the inputs are, such as "photos".
+          faster: the choice to name if the job will be long.
         """
         x = np.empty((len(keys), width), np.float32)
         rows: dict[bytes, list[int]] = {}
@@ -74,14 +82,30 @@ class FeatureCache:
                 x[rows.pop(key)] = vector
 
         for some in _chunks(list(rows), chunk):
-            fill(self.read(some))
-        with tqdm(total=len(rows), desc=name, unit="", leave=False, disable=None) as bar:
-            for some in _chunks(list(rows), chunk):
+            fill(self._read(some))
+        missing, trial, paces = list(rows), chunk // 8, []
+        first, rest = missing[: _TRIALS * trial], missing[_TRIALS * trial :]
+        with tqdm(total=len(missing), desc=name.title(), unit="", leave=False, disable=None) as bar:
+            for some in _chunks(first, trial) + _chunks(rest, chunk):
+                began = time.perf_counter()
                 new = dict(zip(some, compute([rows[key][0] for key in some]), strict=True))
-                self.write(new)
+                self._write(new)
                 fill(new)
                 bar.update(len(some))
+                paces.append((time.perf_counter() - began) / len(some))
+                if len(paces) == _TRIALS and (seconds := min(paces) * len(rest)) > _LONG_SECONDS:
+                    kept = " They are kept, so an interrupted run resumes." if self._usable else ""
+                    wait = f"The features of {len(missing):,} {name} will take about"
+                    bar.write(f"{wait} {_duration(seconds)} here.{kept} {faster}", sys.stderr)
         return x
+
+
+def _duration(seconds: float) -> str:
+    """
+    >>> _duration(70), _duration(600), _duration(9000)
+    ('1 min', '10 min', '2.5 hours')
+    """
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} hours"
 
 
 def _chunks(keys: list[bytes], size: int) -> list[list[bytes]]:

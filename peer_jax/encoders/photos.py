@@ -1,34 +1,27 @@
 """From photos to what the classifier takes: a pretrained network's features, or pixels."""
 
 import hashlib
-import inspect
 import io
-import json
-import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 import PIL
 from PIL import Image
-from tqdm.auto import tqdm
 
 from peer_jax.data import images
-from peer_jax.data.archive import cache_folder
 from peer_jax.data.dataset import Rows
-from peer_jax.models import batch_norm, pretrained, resnet, wide_convolution, winograd
+from peer_jax.encoders.cache import FeatureCache
+from peer_jax.models import pretrained
 
 MAX_SIZE = 1024
 _CHUNK = 256  # Photos decoded at a time, and the most work that an interruption loses.
-# Read on import, since the files may be upgraded while the old code is still running.
-_CODE = [
-    hashlib.sha256(Path(inspect.getfile(module)).read_bytes()).hexdigest()
-    for module in (images, pretrained, resnet, batch_norm, wide_convolution, winograd)
-]
+_FEATURE_MODELS = ("auto", "linear", "mlp")
+# Part of the cache's key. Raise it when `images.read_image` comes to give other pixels.
+_DECODING_VERSION = 1
 
 
 def typical_side(photos: Rows | list[Path]) -> int:
@@ -47,7 +40,7 @@ def typical_side(photos: Rows | list[Path]) -> int:
 def working_size(side: int, *, backbone: bool) -> int:
     """The side at which to use photos.
 
-    A backbone does better on enlarged thumbnails, but cost grows with the square of the side and
+    A ResNet does better on enlarged thumbnails, but cost grows with the square of the side and
     the gain fades beyond three times. A network trained from pixels needs them small.
 
     >>> [working_size(side, backbone=True) for side in (8, 32, 64, 3000)]
@@ -59,79 +52,114 @@ def working_size(side: int, *, backbone: bool) -> int:
 
 
 class Preparation:
-    """Turns photos into inputs. `settings` are JSON values from which it can be made again."""
+    """Turns photos into inputs. `settings` are JSON values from which it can be made again.
 
-    def __init__(self, size: int, backbone: str | None, weights_sha256: str | None = None):
+    Args:
+      size: the side in pixels.
+      backbone: a pretrained network's name or folder, or None for the pixels themselves.
+      crop: see `images.read_image`. A model saved without this setting was fitted on crops.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        backbone: str | None,
+        weights_sha256: str | None = None,
+        revision: str | None = None,
+        crop: bool = True,
+    ):
         if size > MAX_SIZE:
             raise ValueError(
                 f"The image size {size} exceeds the limit of {MAX_SIZE} pixels a side."
             )
-        self.size = (size, size)
-        self.settings: dict[str, Any] = {"size": size, "backbone": None}
-        self.backbone = pretrained.load_backbone(backbone) if backbone else None
-        if self.backbone is None or backbone is None:
-            return
-        with self.backbone.weights_path.open("rb") as weights:
-            digest = hashlib.file_digest(weights, "sha256").hexdigest()
-        if weights_sha256 not in (None, digest):
-            raise ValueError(
-                f"The weights in {backbone} are not those that the model was trained with: pass a "
-                "folder that holds the original ones to --backbone."
-            )
-        folder = Path(backbone).expanduser()
-        source = str(folder.resolve()) if folder.is_dir() else backbone
-        self.settings |= {"backbone": source, "weights_sha256": digest}
+        self.settings: dict[str, Any] = {"size": size, "backbone": None, "crop": crop}
+        self.backbone = pretrained.load_backbone(backbone, revision) if backbone else None
+        if self.backbone:
+            self.settings |= self.backbone.files.settings(weights_sha256)
 
     def __call__(self, photos: Rows | list[Path], notes: list[str], *, cache: bool = True) -> Rows:
-        if self.backbone is None:
-            return images.load_images(photos, self.size) if isinstance(photos, list) else photos
-        if not isinstance(photos, list):
-            return pretrained.backbone_features(self.backbone, photos, size=self.size)
-        if cache:
-            path = cache_folder() / "features" / f"{self._recipe(self.backbone)}.sqlite"
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-                return self._features(self.backbone, photos, path)
-            except (sqlite3.Error, OSError) as error:
-                notes.append(f"The feature cache {path} could not be used ({error}).")
-        return self._features(self.backbone, photos, ":memory:")
+        backbone, side, crop = self.backbone, self.settings["size"], self.settings["crop"]
+        size = (side, side)
+        if backbone is None:
+            return (
+                images.load_images(photos, size, crop=crop) if isinstance(photos, list) else photos
+            )
+        keys, read = _files(photos, size, crop) if isinstance(photos, list) else _arrays(photos)
+        network = [self.settings["weights_sha256"], backbone.fields, backbone.mean, backbone.std]
+        recipe = [network, side, crop, PIL.__version__, _DECODING_VERSION]
+        return FeatureCache(recipe if cache else None, notes).features(
+            keys,
+            lambda rows: pretrained.backbone_features(backbone, read(rows), size=size),
+            width=backbone.width,
+            chunk=_CHUNK,
+            name="photos",
+            faster=_faster_choice(backbone, side),
+        )
 
-    def _recipe(self, backbone: pretrained.Backbone) -> str:
-        """A digest of everything but a photo's bytes on which its features depend."""
-        weights = (self.settings["weights_sha256"], backbone.mean, backbone.std)
-        parts = [self.size, weights, _CODE, PIL.__version__, jax.default_backend()]
-        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
-    def _features(
-        self, backbone: pretrained.Backbone, photos: Sequence[Path], store: Path | str
-    ) -> np.ndarray:
-        with (
-            closing(sqlite3.connect(store, timeout=60)) as database,
-            ThreadPoolExecutor(4) as pool,
-            tqdm(total=len(photos), desc="Photos", unit="", leave=False, disable=None) as bar,
-        ):
-            database.execute("PRAGMA page_size = 32768")  # A default page fits just one row.
-            database.execute("CREATE TABLE IF NOT EXISTS features (photo BLOB PRIMARY KEY, x BLOB)")
-            known = {digest for (digest,) in database.execute("SELECT photo FROM features")}
+def choose_preparation(
+    x: Any, *, backbone: str | None, size: int | None, model: str, source: str
+) -> Preparation | None:
+    """Photo files go through a backbone unless a convolutional model is named. Arrays, if asked.
 
-            def load(photo: Path) -> tuple[bytes, np.ndarray | None]:
-                file = _Snapshot(photo)
-                digest = hashlib.file_digest(file, "sha256").digest()
-                return digest, None if digest in known else images.read_image(file, self.size)
+    Args:
+      x: a list of files or an array, read from `source`.
+      backbone: the user's choice, which may be "none", as `size` and `model` are theirs.
+    """
+    if not isinstance(x, list):
+        if backbone in (None, "none"):
+            if size:
+                raise ValueError(f"--image-size is for photos, and {source} is used as it is.")
+            return None
+        if len(x.shape) != 4:
+            raise ValueError(f"--backbone is for images, and {source} holds none.")
+    backbone = backbone or (pretrained.DEFAULT_BACKBONE if model in _FEATURE_MODELS else "none")
+    name = None if backbone == "none" else backbone
+    chosen = Preparation(
+        size or working_size(typical_side(x), backbone=bool(name)), name, crop=False
+    )
+    if not size and chosen.backbone and chosen.backbone.architecture == "vit":
+        # Even on thumbnails, a ViT loses ten points at half of its own size.
+        chosen.settings["size"] = chosen.backbone.size[0]
+    return chosen
 
-            features = bytearray()
-            for start in range(0, len(photos), _CHUNK):
-                loaded = list(pool.map(load, photos[start : start + _CHUNK]))
-                if new := {digest: pixels for digest, pixels in loaded if pixels is not None}:
-                    x = pretrained.backbone_features(backbone, np.stack(list(new.values())))
-                    with database:
-                        rows = zip(new, map(np.ndarray.tobytes, x), strict=True)
-                        database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", rows)
-                for digest, _ in loaded:
-                    query = database.execute("SELECT x FROM features WHERE photo = ?", (digest,))
-                    features += query.fetchone()[0]
-                bar.update(len(loaded))
-        return np.frombuffer(features, np.float32).reshape(len(photos), -1)
+
+def _faster_choice(backbone: pretrained.Backbone, side: int) -> str:
+    smaller = f"--image-size {side // 2} takes about a quarter of that"
+    if backbone.architecture == "resnet18":
+        return f"{smaller}, and is less accurate."
+    return (
+        f"{smaller}, and --backbone {pretrained.FAST_BACKBONE} less still. Both are less accurate."
+    )
+
+
+_Reader = Callable[[list[int]], np.ndarray]
+
+
+def _files(photos: list[Path], size: images.Size, crop: bool) -> tuple[list[bytes], _Reader]:
+    """Each photo's key in the cache, and a function from row numbers to pixels."""
+    with ThreadPoolExecutor(4) as pool:
+        keys = list(pool.map(lambda photo: _Snapshot(photo).digest(), photos))
+
+    def decode(row: int) -> np.ndarray:
+        file = _Snapshot(photos[row])
+        if file.digest() != keys[row]:
+            raise ValueError(f"The image {file} changed during the run. Run it again.")
+        return images.read_image(file, size, crop=crop)
+
+    def read(rows: list[int]) -> np.ndarray:
+        with ThreadPoolExecutor(4) as pool:
+            return np.stack(list(pool.map(decode, rows)))
+
+    return keys, read
+
+
+def _arrays(photos: Rows) -> tuple[list[bytes], _Reader]:
+    pretrained.check_images(photos)
+    shape, starts = repr(photos.shape[1:]).encode(), range(0, len(photos), _CHUNK)
+    pixels = (photo for start in starts for photo in photos[start : start + _CHUNK])
+    keys = [hashlib.sha256(shape + photo.tobytes()).digest() for photo in pixels]
+    return keys, lambda rows: photos[np.array(rows)]
 
 
 class _Snapshot(io.BytesIO):
@@ -143,6 +171,9 @@ class _Snapshot(io.BytesIO):
         except OSError as error:
             raise ValueError(f"The image {path} cannot be opened ({error.strerror}).") from error
         self.path = path
+
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.getvalue()).digest()
 
     def __repr__(self) -> str:
         return str(self.path)

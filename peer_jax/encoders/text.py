@@ -9,11 +9,13 @@ import jax
 import numpy as np
 
 from peer_jax.encoders.cache import FeatureCache
-from peer_jax.models.bert import DEFAULT_TEXT_BACKBONE, PADDING, Bert, load_text_backbone
+from peer_jax.models.bert import DEFAULT_TEXT_BACKBONE, Bert, load_text_backbone
+from peer_jax.models.parallel import each_batch
+from peer_jax.models.tokens import PADDING
 
 __all__ = ["DEFAULT_TEXT_BACKBONE", "TextEncoder"]
 
-_CHUNK = 1024  # Texts tokenised at a time, and the most work that an interruption loses.
+_CHUNK = 1024  # The most work that an interruption loses.
 _BATCH_TOKENS = 1024
 _BATCH_TEXTS = 128
 _SHORT_ROW = 64  # Attention costs the square of a row's length, so short texts get short rows.
@@ -26,6 +28,9 @@ class TextEncoder:
       backbone: a BERT-family model on the Hugging Face hub, or a folder with its files.
       revision: the hub's commit, branch or tag.
       weights_sha256: weights with another checksum are refused.
+      max_tokens: how much of a text is read. By default, the publisher's limit.
+      first_token: whether a text's vector is its first token's or the mean of all. By default, as
+        the publisher has it.
     """
 
     def __init__(
@@ -33,20 +38,23 @@ class TextEncoder:
         backbone: str = DEFAULT_TEXT_BACKBONE,
         revision: str | None = None,
         weights_sha256: str | None = None,
+        max_tokens: int | None = None,
+        first_token: bool | None = None,
     ):
-        self.backbone = load_text_backbone(backbone, revision)
+        self.backbone = load_text_backbone(backbone, revision, max_tokens, first_token)
         self.settings: dict[str, Any] = self.backbone.files.settings(weights_sha256)
-        self.width = self.backbone.network.shape.width
+        # These come from small files that a copy of the model may lack.
+        self.settings |= {key: self.backbone.fields[key] for key in ("max_tokens", "first_token")}
+        self.width = self.backbone.width
 
     def __call__(self, texts: Sequence[str], notes: list[str], *, cache: bool = True) -> np.ndarray:
         """float32 `[len(texts), width]`. A long text is read up to the encoder's limit."""
-        network, tokenize = self.backbone.network, self.backbone.tokenize
+        network, tokenize = Bert(**self.backbone.fields), self.backbone.tokenize
         texts = list(texts)
         keys, cut = [], 0
-        for start in range(0, len(texts), _CHUNK):
-            for ids in tokenize(texts[start : start + _CHUNK]):
-                keys.append(hashlib.sha256(ids.tobytes()).digest())
-                cut += len(ids) == network.max_tokens
+        for ids in tokenize(texts):
+            keys.append(hashlib.sha256(ids.tobytes()).digest())
+            cut += len(ids) == network.max_tokens
         if cut:
             notes.append(
                 f"The text encoder reads a text's first {network.max_tokens} tokens, and "
@@ -56,14 +64,20 @@ class TextEncoder:
 
         def compute(rows: list[int]) -> np.ndarray:
             x = np.empty((len(rows), self.width), np.float32)
-            for members, batch in _batches(tokenize([texts[r] for r in rows]), network.max_tokens):
-                x[members] = np.asarray(_encode(network, variables, batch))[: len(members)]
+            tokens = list(tokenize(texts[row] for row in rows))
+            batches = list(_batches(tokens, network.max_tokens))
+            outputs = each_batch(partial(_encode, network, variables), [b for _, b in batches])
+            for (members, _), vectors in zip(batches, outputs, strict=True):
+                x[members] = vectors[: len(members)]
             return x / np.linalg.norm(x, axis=1, keepdims=True).clip(1e-12)
 
-        shape = network.shape
+        shape = self.backbone.fields["shape"]
         recipe = [self.settings["weights_sha256"], shape.heads, shape.epsilon, network.first_token]
         store = FeatureCache(recipe if cache else None, notes)
-        return store.features(keys, compute, width=self.width, chunk=_CHUNK, name="Texts")
+        faster = "--backbone none uses n-grams alone, which is far faster."
+        return store.features(
+            keys, compute, width=self.width, chunk=_CHUNK, name="texts", faster=faster
+        )
 
 
 def _batches(tokens: list[np.ndarray], max_tokens: int) -> Iterator[tuple[list[int], np.ndarray]]:

@@ -29,6 +29,10 @@ def build_model(name: str, num_classes: int, **fields: Any) -> Model:
     from peer_jax.models.linen import from_linen
 
     networks = _networks()
+    if "shape" in fields:  # A transformer has no size but that of its pretrained weights.
+        from peer_jax.models import bert, vit
+
+        networks = {"bert": bert.Bert, "vit": vit.ViT}
     if name not in networks:
         raise ValueError(f"Unknown model {name!r}. Choose from: {', '.join(networks)}.")
     module = networks[name](num_classes=num_classes, **fields)

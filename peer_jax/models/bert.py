@@ -1,21 +1,16 @@
 """BERT-family text encoders: BERT, MiniLM, E5, DistilBERT, RoBERTa, XLM-R and MPNet."""
 
-import json
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from tokenizers import Tokenizer
 
 from peer_jax.models import hub, transformer
+from peer_jax.models.tokens import PADDING, Tokenizer
 
 DEFAULT_TEXT_BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
-PADDING = -1
-# No more of a text is tokenised than this for each token kept. Prose has four or five.
-_CHARACTERS_PER_TOKEN = 32
 
 _BERT = {
     "query": "attention.self.query",
@@ -64,7 +59,7 @@ _TYPES = {
 class Bert(nn.Module):
     """Classifies token ids `[B, L]`, padded with `PADDING`. Returns logits and the pooled text."""
 
-    shape: transformer.Shape
+    shape: tuple  # The fields of `transformer.Shape`.
     vocabulary: int
     max_tokens: int
     first_token: bool  # Whether a text is its first token's state, or else the mean of them all.
@@ -84,16 +79,17 @@ class Bert(nn.Module):
         self, ids: jax.Array, positions: jax.Array, texts: jax.Array, count: int, *, train: bool
     ) -> tuple[jax.Array, jax.Array]:
         """The same for `count` texts that may share rows. `texts` numbers each token's text."""
-        width, dropout = self.shape.width, self.dropout if train else 0.0
+        shape = transformer.Shape(*self.shape)
+        width, dropout = shape.width, self.dropout if train else 0.0
         x = nn.Embed(self.vocabulary, width, name="words")(jnp.maximum(ids, 0).astype(int))
         x += nn.Embed(self.max_tokens, width, name="positions")(positions)
-        x = nn.LayerNorm(self.shape.epsilon, name="norm")(x)
+        x = nn.LayerNorm(shape.epsilon, name="norm")(x)
         x = nn.Dropout(dropout, deterministic=False)(x)
         bias = jnp.where(texts[:, None, :, None] == texts[:, None, None, :], 0.0, -1e30)
         if self.distance_bias:
-            table = nn.Embed(32, self.shape.heads, name="distances")
+            table = nn.Embed(32, shape.heads, name="distances")
             bias += table(_distance_buckets(ids.shape[1])).transpose(2, 0, 1)[None]
-        x = transformer.blocks(self.shape, x, bias, dropout)
+        x = transformer.blocks(shape, x, bias, dropout)
         pooled = jnp.where(positions == 0, texts, PADDING) if self.first_token else texts
         members = jax.nn.one_hot(pooled.ravel(), count, axis=0)
         features = members @ x.reshape(-1, width) / members.sum(1, keepdims=True).clip(1)
@@ -110,35 +106,40 @@ def _distance_buckets(length: int) -> np.ndarray:
 class TextBackbone(NamedTuple):
     """A pretrained text encoder with its tokeniser."""
 
-    network: Bert
+    fields: dict[str, Any]  # Of its `Bert`.
     variables: dict[str, Any]
-    tokenizer: Any
+    tokenize: Tokenizer
     files: hub.ModelFiles
 
-    def tokenize(self, texts: Sequence[str]) -> list[np.ndarray]:
-        """The ids of each text's first `network.max_tokens` tokens, special ones included."""
-        limit = _CHARACTERS_PER_TOKEN * self.network.max_tokens
-        # Half of a surrogate pair, as in a truncated tweet, is not text that Rust accepts.
-        starts = [text.strip()[:limit].encode(errors="ignore").decode() for text in texts]
-        return [np.array(tokens.ids, np.int32) for tokens in self.tokenizer.encode_batch(starts)]
+    @property
+    def width(self) -> int:
+        return self.fields["shape"].width
 
 
 def load_text_backbone(
-    source: str = DEFAULT_TEXT_BACKBONE, revision: str | None = None
+    source: str = DEFAULT_TEXT_BACKBONE,
+    revision: str | None = None,
+    max_tokens: int | None = None,
+    first_token: bool | None = None,
 ) -> TextBackbone:
-    """Loads a Hugging Face hub model, or a folder with the same files."""
+    """Loads a Hugging Face hub model, or a folder with the same files.
+
+    `max_tokens` and `first_token` are fields of `Bert`. By default they are the publisher's.
+    """
     files = hub.fetch(source, revision)
     with files.reading(f"a BERT-family text encoder such as {DEFAULT_TEXT_BACKBONE}"):
         config = {_DISTILBERT_CONFIG.get(k, k): v for k, v in files.json("config.json").items()}
         kind = config.get("model_type")
         if kind not in _TYPES or config.get("position_embedding_type", "absolute") != "absolute":
-            raise ValueError(f"its type must be {', '.join(_TYPES)}, with absolute positions")
+            raise ValueError(
+                f"it is a {kind}. Use one of: {', '.join(_TYPES)}, with absolute positions"
+            )
         prefix, names, start = _TYPES[kind]
         # A model with a head keeps its encoder under the family's name.
         tensors = {k.removeprefix(f"{kind.split('-')[-1]}."): v for k, v in files.tensors().items()}
         sentence = files.json("sentence_bert_config.json", optional=True)
         positions = tensors["embeddings.position_embeddings.weight"][start:]
-        positions = positions[: sentence.get("max_seq_length")]
+        positions = positions[: max_tokens or sentence.get("max_seq_length")]
         # Every token is of the first type, so its embedding joins the positions'.
         positions = positions + tensors.get("embeddings.token_type_embeddings.weight", [0])[0]
         words = tensors["embeddings.word_embeddings.weight"]
@@ -147,20 +148,19 @@ def load_text_backbone(
             "words": {"embedding": words},
             "positions": {"embedding": positions},
             "norm": transformer.read_layer(tensors, "embeddings.LayerNorm"),
-            "blocks": transformer.read_blocks(tensors, shape, prefix, names),
+            "blocks": transformer.read_blocks(tensors, prefix, names, shape.layers),
         }
         if kind == "mpnet":
             params["distances"] = {"embedding": tensors["encoder.relative_attention_bias.weight"]}
         pooling = files.json("1_Pooling/config.json", optional=True)
         first = pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls"
-        network = Bert(shape, len(words), len(positions), first, kind == "mpnet")
-        transformer.check_shapes(network, {"params": params}, jnp.zeros((1, 1), int))
-        return TextBackbone(network, {"params": params}, _tokenizer(files, len(positions)), files)
-
-
-def _tokenizer(files: hub.ModelFiles, max_tokens: int) -> Any:
-    cut = {"max_length": max_tokens, "direction": "Right", "strategy": "LongestFirst", "stride": 0}
-    description = files.json("tokenizer.json") | {"padding": None, "truncation": cut}
-    tokenizer: Any = Tokenizer.from_str(json.dumps(description))
-    # Version 1 encodes only once compiled, and transformers holds its users to version 0.
-    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        fields: dict[str, Any] = {
+            "shape": shape,
+            "vocabulary": len(words),
+            "max_tokens": len(positions),
+            "first_token": first if first_token is None else first_token,
+            "distance_bias": kind == "mpnet",
+        }
+        hub.check_shapes(Bert(**fields), {"params": params}, jnp.zeros((1, 1), int), kind)
+        tokenize = Tokenizer(files.require("tokenizer.json").read_bytes(), len(positions))
+    return TextBackbone(fields, {"params": params}, tokenize, files)

@@ -1,4 +1,4 @@
-"""A pretrained model's files, from the Hugging Face hub or a folder."""
+"""A pretrained model's files and weights, from the Hugging Face hub or a folder."""
 
 import hashlib
 import json
@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
@@ -34,7 +37,10 @@ class ModelFiles(NamedTuple):
 
     def require(self, name: str) -> Path:
         if not (self.folder / name).is_file():
-            raise FileNotFoundError(f"{self.source} must hold {name}.")
+            raise FileNotFoundError(
+                f"{self.source} has no {name}. A pretrained model must hold config.json and "
+                f"{_WEIGHTS}, with tokenizer.json for text or preprocessor_config.json for a ViT."
+            )
         return self.folder / name
 
     def json(self, name: str, *, optional: bool = False) -> dict[str, Any]:
@@ -63,9 +69,8 @@ class ModelFiles(NamedTuple):
         try:
             yield
         except (LookupError, TypeError, ValueError, SafetensorError) as error:
-            raise ValueError(
-                f"{self.source} is damaged or is not {expected} ({error!r})."
-            ) from error
+            reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise ValueError(f"{self.source} is damaged or is not {expected}: {reason}.") from error
 
 
 class _Bar(tqdm):
@@ -94,3 +99,16 @@ def fetch(source: str, revision: str | None = None) -> ModelFiles:
             "--backbone none."
         ) from error
     return ModelFiles(source, folder.name, folder)
+
+
+def check_shapes(module: nn.Module, variables: Any, x: jax.Array, name: str) -> None:
+    expected = jax.eval_shape(lambda: module.init(jax.random.key(0), x, train=False))
+    if jax.tree.map(np.shape, expected) != jax.tree.map(np.shape, variables):
+        raise ValueError(f"its weights are not those of a {name} as its config.json describes")
+
+
+def with_new_head(variables: Any, key: jax.Array, width: int, classes: int) -> tuple[Any, Any]:
+    """Parameters whose last layer "fc" is new and nearly zero, and the model's state."""
+    state = dict(variables)
+    head = {"kernel": 0.01 * jax.random.normal(key, (width, classes)), "bias": jnp.zeros(classes)}
+    return state.pop("params") | {"fc": head}, state

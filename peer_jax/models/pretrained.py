@@ -1,70 +1,82 @@
-"""ImageNet ResNets in timm's format, to fine-tune or to use as frozen feature extractors."""
+"""Pretrained image networks, to fine-tune or to use as frozen feature extractors."""
 
-import json
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import traverse_util
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
 from tqdm.auto import tqdm
 
-from peer_jax.models.resnet import ResNet, ResNet18, ResNet50
+from peer_jax.models import hub, vit
+from peer_jax.models.parallel import each_batch
+from peer_jax.models.resnet import ResNet18, ResNet50
 
-DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
-_ARCHITECTURES = {"resnet18": ResNet18, "resnet50": ResNet50}
+DEFAULT_BACKBONE = "facebook/dinov2-small"
+FAST_BACKBONE = "timm/resnet18.a1_in1k"
+_ARCHITECTURES: dict[str, Any] = {"resnet18": ResNet18, "resnet50": ResNet50, "vit": vit.ViT}
 _BATCH_STATS = {"running_mean": "mean", "running_var": "var"}
+_VIT_CPU_BATCH = 4  # Its attention stays in the processor's cache.
 
 
 class Backbone(NamedTuple):
     """A pretrained network. It takes RGB values in [0, 1], less `mean` and divided by `std`."""
 
     architecture: str
-    variables: dict[str, Any]  # Linen's "params" and "batch_stats", with the original head "fc".
+    fields: dict[str, Any]  # Of its module.
+    variables: dict[str, Any]  # Linen's collections. A ResNet has its original head, "fc".
     mean: tuple[float, ...]
     std: tuple[float, ...]
-    size: tuple[int, int]  # The height and width that it was trained for.
-    weights_path: Path
+    size: tuple[int, int]  # The height and width that it is meant for.
+    files: hub.ModelFiles
 
-    def module(self, **fields: Any) -> ResNet:
+    @property
+    def weights_path(self) -> Path:
+        return self.files.weights_path
+
+    @property
+    def width(self) -> int:
+        """How many features it gives."""
+        params = self.variables["params"]
+        return len(params["fc"]["kernel"] if "fc" in params else params["norm"]["scale"])
+
+    def module(self, **fields: Any) -> nn.Module:
         """The network that `variables` fit. Pass `num_classes` for a new head."""
-        fields.setdefault("num_classes", len(self.variables["params"]["fc"]["bias"]))
-        return _ARCHITECTURES[self.architecture](stem="imagenet", **fields)
+        fields.setdefault(
+            "num_classes", len(self.variables["params"].get("fc", {}).get("bias", ()))
+        )
+        return _ARCHITECTURES[self.architecture](**self.fields, **fields)
 
     def with_new_head(self, key: jax.Array, num_classes: int) -> tuple[Any, Any]:
         """Parameters and model state from which to fine-tune."""
-        params = self.variables["params"]
-        kernel = 0.01 * jax.random.normal(key, (len(params["fc"]["kernel"]), num_classes))
-        head = {"kernel": kernel, "bias": jnp.zeros(num_classes)}
-        return {**params, "fc": head}, {"batch_stats": self.variables["batch_stats"]}
+        return hub.with_new_head(self.variables, key, self.width, num_classes)
 
 
-def load_backbone(source: str = DEFAULT_BACKBONE) -> Backbone:
-    """Loads a Hugging Face hub model, or a folder with `config.json` and `model.safetensors`."""
-    config_path, weights_path = (_fetch(source, n) for n in ("config.json", "model.safetensors"))
-    try:
-        config = json.loads(config_path.read_bytes())
-        architecture, inputs = config["architecture"], config["pretrained_cfg"]
-        mean, std, (_, height, width) = inputs["mean"], inputs["std"], inputs["input_size"]
-        variables = _from_torch(load_file(weights_path))
-        classes = len(variables["params"]["fc"]["bias"])
-    except (KeyError, TypeError, ValueError, SafetensorError) as error:
-        raise ValueError(
-            f"{source} is damaged or is not a timm ResNet such as {DEFAULT_BACKBONE} ({error!r})."
-        ) from error
-    if architecture not in _ARCHITECTURES:
-        raise ValueError(f"{source} is a {architecture}. Use one of: {', '.join(_ARCHITECTURES)}.")
-    backbone = Backbone(
-        architecture, variables, tuple(mean), tuple(std), (height, width), weights_path
-    )
-    init = partial(backbone.module(num_classes=classes).init, train=False)
-    expected = jax.eval_shape(init, jax.random.key(0), jnp.zeros((1, 32, 32, 3)))
-    if jax.tree.map(np.shape, expected) != jax.tree.map(np.shape, variables):
-        raise ValueError(f"The weights in {source} are not those of a {architecture}.")
+def load_backbone(source: str = DEFAULT_BACKBONE, revision: str | None = None) -> Backbone:
+    """Loads a ViT, a DINOv2 or a timm ResNet, from the Hugging Face hub or a folder."""
+    files = hub.fetch(source, revision)
+    with files.reading(f"an image network such as {DEFAULT_BACKBONE} or {FAST_BACKBONE}"):
+        config = files.json("config.json")
+        kind = config.get("architecture") or config.get("model_type")
+        if "pretrained_cfg" in config and kind in ("resnet18", "resnet50"):
+            inputs = config["pretrained_cfg"]
+            mean, std, (_, height, width) = inputs["mean"], inputs["std"], inputs["input_size"]
+            fields, variables = {"stem": "imagenet"}, _from_torch(files.tensors())
+        elif config.get("model_type") in vit.TYPES:
+            inputs = files.json("preprocessor_config.json")
+            mean, std = inputs["image_mean"], inputs["image_std"]
+            height = width = inputs.get("crop_size", {}).get("height", config["image_size"])
+            kind, (fields, variables) = "vit", vit.read_vit(config, files.tensors())
+        else:
+            known = "resnet18, resnet50 in timm's format, or vit, dinov2 in that of transformers"
+            raise ValueError(f"it is a {kind}. Use one of: {known}")
+        backbone = Backbone(
+            kind, fields, variables, tuple(mean), tuple(std), (height, width), files
+        )
+        hub.check_shapes(backbone.module(), variables, jnp.zeros((1, 32, 32, 3)), kind)
     return backbone
 
 
@@ -81,10 +93,10 @@ def backbone_features(
     images: Any,
     *,
     size: tuple[int, int] | None = None,
-    batch_size: int = 32,
+    batch_size: int | None = None,
     progress: bool = False,
 ) -> np.ndarray:
-    """The pooled last layer, float32 `(N, 512)` for ResNet-18 and `(N, 2048)` for ResNet-50.
+    """A ResNet's pooled last layer or a ViT's class token, float32 `(N, backbone.width)`.
 
     Args:
       images: uint8 `(N, H, W, 1 or 3)`, an array or a lazy one such as `data.images.ImageFiles`.
@@ -94,25 +106,29 @@ def backbone_features(
     variables = jax.device_put(backbone.variables)
     statistics = jnp.array([backbone.mean, backbone.std]).reshape(2, 1, 1, 1, 3)
     extract = partial(_extract, backbone.module(), size or images.shape[1:3], variables, statistics)
-    features = np.empty((len(images), len(variables["params"]["fc"]["kernel"])), np.float32)
-    starts = range(0, len(images), batch_size)
-    running = None
-    for start in tqdm(starts, "Image features", unit="batch", leave=False, disable=not progress):
-        rows = np.arange(start, min(start + batch_size, len(images)))
+    small = backbone.architecture == "vit" and jax.default_backend() == "cpu"
+    step = batch_size or (_VIT_CPU_BATCH if small else 32)
+
+    def batch(start: int) -> np.ndarray:
+        rows = np.arange(start, min(start + step, len(images)))
         # The last batch is padded, so there is one compilation.
-        batch = np.pad(images[rows], ((0, batch_size - len(rows)), (0, 0), (0, 0), (0, 0)))
-        # Collecting a batch one turn late lets the device work on it while the next is decoded.
-        if running is not None:
-            features[start - batch_size : start] = running
-        running = extract(batch)
-    if running is not None:
-        features[rows] = np.asarray(running)[: len(rows)]
-    return features
+        x = extract(np.pad(images[rows], ((0, step - len(rows)), (0, 0), (0, 0), (0, 0))))
+        features = np.asarray(x)[: len(rows)]
+        bar.update(len(rows))
+        return features
+
+    with tqdm(total=len(images), desc="Image features", leave=False, disable=not progress) as bar:
+        batches = each_batch(batch, range(0, len(images), step))
+    return np.concatenate([np.empty((0, backbone.width), np.float32), *batches])
 
 
 @partial(jax.jit, static_argnums=(0, 1))
 def _extract(
-    module: ResNet, size: tuple[int, int], variables: Any, statistics: jax.Array, images: jax.Array
+    module: nn.Module,
+    size: tuple[int, int],
+    variables: Any,
+    statistics: jax.Array,
+    images: jax.Array,
 ) -> jax.Array:
     x = (images / 255 - statistics[0]) / statistics[1]
     x = jax.image.resize(x, (len(x), *size, 3), "cubic")
@@ -120,29 +136,10 @@ def _extract(
     return outputs[1]
 
 
-def _fetch(source: str, name: str) -> Path:
-    folder = Path(source).expanduser()
-    if folder.is_dir():
-        if not (folder / name).is_file():
-            raise FileNotFoundError(f"{folder} must hold config.json and model.safetensors.")
-        return folder / name
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(source, name))
-    except (OSError, ValueError) as error:
-        raise ValueError(
-            f"{source} is not a folder, and its {name} could not be fetched from the Hugging Face "
-            f"hub ({type(error).__name__}). Without a network, pass a folder that holds the "
-            "model's config.json and model.safetensors."
-        ) from error
-
-
 def _from_torch(tensors: dict[str, np.ndarray]) -> dict[str, Any]:
     variables = {}
     for key, value in tensors.items():
         layer, kind = key.rsplit(".", 1)
-        value = value.astype(np.float32, copy=False)
         if kind in _BATCH_STATS:
             variables["batch_stats", layer, _BATCH_STATS[kind]] = value
         elif kind == "bias":

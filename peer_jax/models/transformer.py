@@ -18,6 +18,7 @@ class Shape(NamedTuple):
     hidden: int
     epsilon: float
     norm_first: bool  # ViT normalises a branch's input, and BERT the sum that follows it.
+    gains: bool  # DINOv2 scales each branch's output.
 
 
 class Block(nn.Module):
@@ -25,34 +26,43 @@ class Block(nn.Module):
 
     shape: Shape
     dropout: float = 0.0
+    outputs: int | None = None  # How many of the first tokens are needed. By default, all.
 
     @nn.compact
     def __call__(self, x: jax.Array, bias: jax.Array | None) -> tuple[jax.Array, None]:
         """`bias` `[B, heads or 1, L, L]` is added to the attention's logits."""
         shape = self.shape
 
+        def heads(name: str, x: jax.Array) -> jax.Array:
+            x = nn.Dense(shape.width, name=name)(x)
+            return x.reshape(*x.shape[:2], shape.heads, -1).swapaxes(1, 2)
+
         def attention(x: jax.Array) -> jax.Array:
-            query, key, value = (
-                nn.Dense(shape.width, name=name)(x).reshape(*x.shape[:2], shape.heads, -1)
-                for name in ("query", "key", "value")
-            )
-            return jax.nn.dot_product_attention(query, key, value, bias).reshape(x.shape)
+            query = heads("query", x[:, : self.outputs]) * (shape.width // shape.heads) ** -0.5
+            logits = query @ heads("key", x).mT
+            logits = logits if bias is None else logits + bias
+            # Dividing after the product takes 0.6 of `dot_product_attention`'s time on a CPU.
+            weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(-1, keepdims=True)))
+            mixed = weights @ heads("value", x) / weights.sum(-1, keepdims=True)
+            return mixed.swapaxes(1, 2).reshape(len(x), -1, shape.width)
 
         def perceptron(x: jax.Array) -> jax.Array:
-            return nn.gelu(nn.Dense(shape.hidden, name="expand")(x), approximate=False)
+            x = nn.Dense(shape.hidden, name="expand")(x)
+            return x * (0.5 + 0.5 * jax.lax.erf(x * 0.5**0.5))  # `nn.gelu` uses the slower erfc.
 
         for name, branch in (("attention", attention), ("perceptron", perceptron)):
             norm = nn.LayerNorm(shape.epsilon, name=f"{name}_norm")
-            y = nn.Dense(shape.width, name=f"{name}_out")(
-                branch(norm(x) if shape.norm_first else x)
-            )
-            x += nn.Dropout(self.dropout, deterministic=False)(y)
+            y = branch(norm(x) if shape.norm_first else x)
+            y = nn.Dense(shape.width, name=f"{name}_out")(y)
+            if shape.gains:
+                y *= self.param(f"{name}_gain", nn.initializers.ones, (shape.width,))[None, None]
+            x = x[:, : self.outputs] + nn.Dropout(self.dropout, deterministic=False)(y)
             x = x if shape.norm_first else norm(x)
         return x, None
 
 
 def blocks(shape: Shape, x: jax.Array, bias: jax.Array | None, dropout: float) -> jax.Array:
-    """All the layers, inside a compact module. One is compiled, and their parameters stacked."""
+    """`shape.layers` blocks, inside a compact module. One is compiled, with stacked parameters."""
     stack = nn.scan(
         Block,
         variable_axes={"params": 0},
@@ -63,37 +73,36 @@ def blocks(shape: Shape, x: jax.Array, bias: jax.Array | None, dropout: float) -
     return stack(shape, dropout, name="blocks")(x, bias)[0]
 
 
-def read_shape(config: Mapping[str, Any], *, norm_first: bool) -> Shape:
+def head(features: jax.Array, num_classes: int) -> jax.Array:
+    """Logits, inside a compact module. A bare encoder has no classes, and no parameters here."""
+    return nn.Dense(num_classes, name="fc")(features) if num_classes else features[:, :0]
+
+
+def read_shape(config: Mapping[str, Any], *, norm_first: bool, gains: bool = False) -> Shape:
     """From a `config.json` of the transformers library."""
     if config["hidden_act"] != "gelu":
         raise ValueError(f"its activation is {config['hidden_act']}, not gelu")
-    sizes = ("num_hidden_layers", "hidden_size", "num_attention_heads", "intermediate_size")
-    layers, width, heads, hidden = (config[size] for size in sizes)
-    return Shape(layers, width, heads, hidden, config.get("layer_norm_eps", 1e-12), norm_first)
+    layers, width = config["num_hidden_layers"], config["hidden_size"]
+    hidden = config.get("intermediate_size") or int(config["mlp_ratio"] * width)
+    epsilon = config.get("layer_norm_eps", 1e-12)
+    return Shape(layers, width, config["num_attention_heads"], hidden, epsilon, norm_first, gains)
 
 
-def read_layer(tensors: Tensors, name: str) -> dict[str, np.ndarray]:
-    """PyTorch's `Linear` or `LayerNorm` as Flax's. Early BERTs say gamma and beta."""
+def read_layer(tensors: Tensors, name: str) -> Any:
+    """PyTorch's `Linear`, `LayerNorm` or bare parameter as Flax's."""
+    if name in tensors:
+        return tensors[name]
+    # Early BERTs have other names for a norm's parameters.
     weight, bias = ("gamma", "beta") if f"{name}.gamma" in tensors else ("weight", "bias")
     matrix = tensors[f"{name}.{weight}"]
     return {"scale" if matrix.ndim == 1 else "kernel": matrix.T, "bias": tensors[f"{name}.{bias}"]}
 
 
-def read_blocks(tensors: Tensors, shape: Shape, prefix: str, names: Mapping[str, str]) -> Any:
-    """The parameters of `blocks`. `names` gives the publisher's name for each layer of `Block`."""
-    layers = [
-        {ours: read_layer(tensors, f"{prefix}.{n}.{theirs}") for ours, theirs in names.items()}
-        for n in range(shape.layers)
-    ]
+def read_block(tensors: Tensors, prefix: str, names: Mapping[str, str]) -> dict[str, Any]:
+    """The parameters of a `Block`. `names` gives the publisher's name for each of its layers."""
+    return {ours: read_layer(tensors, f"{prefix}.{theirs}") for ours, theirs in names.items()}
+
+
+def read_blocks(tensors: Tensors, prefix: str, names: Mapping[str, str], count: int) -> Any:
+    layers = [read_block(tensors, f"{prefix}.{number}", names) for number in range(count)]
     return jax.tree.map(lambda *values: np.stack(values), *layers)
-
-
-def check_shapes(module: nn.Module, variables: Any, x: jax.Array) -> None:
-    expected = jax.eval_shape(lambda: module.init(jax.random.key(0), x, train=False))
-    if jax.tree.map(jnp.shape, expected) != jax.tree.map(np.shape, variables):
-        raise ValueError("its weights do not have the shapes that its config.json gives")
-
-
-def head(features: jax.Array, num_classes: int) -> jax.Array:
-    """Logits, inside a compact module. A bare encoder has no classes, and no parameters here."""
-    return nn.Dense(num_classes, name="fc")(features) if num_classes else features[:, :0]

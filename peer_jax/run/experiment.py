@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from peer_jax.data.dataset import Dataset, Examples
+from peer_jax.data.dataset import Dataset, Examples, is_text
 from peer_jax.data.sources import load_dataset
 from peer_jax.noise import count_transition, named_transition, plant_noise, transition_error
 from peer_jax.run import folder
@@ -30,9 +30,21 @@ def load(config: ConfigDict) -> Dataset:
 
 def noisy_examples(config: ConfigDict, dataset: Dataset) -> tuple[Examples, np.ndarray]:
     """The training rows with `config.noise` planted, and the matrix that planted it."""
+    if is_text(dataset.x):
+        _check_text_config(config)
     key = jax.random.fold_in(jax.random.key(config.seed), _NOISE_STREAM)
     planted = plant_noise(config.noise, key, dataset.x, dataset.y, len(dataset.class_names))
     return Examples(dataset.x, np.asarray(planted.labels), planted.extras), planted.transition
+
+
+def _check_text_config(config: ConfigDict) -> None:
+    if config.method == "auto" or not config.pretrained:
+        raise ValueError(
+            "An experiment on texts fine-tunes an encoder: name a method other than auto, and set "
+            "pretrained as configs/finetune/text.py does. For auto, use `peer-jax fit`."
+        )
+    if config.noise.startswith(("instance:", "instance_shared:", "confidence:")):
+        raise ValueError(f"The noise {config.noise} is drawn from numeric inputs, not from texts.")
 
 
 def train(

@@ -13,7 +13,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 from jax.experimental.multihost_utils import broadcast_one_to_all
 
-from peer_jax.data.dataset import Examples
+from peer_jax.data.dataset import Examples, is_text
 
 FORMAT_VERSION = 1
 _LOCK, _PARTIAL = ".lock", ".partial"
@@ -32,6 +32,8 @@ def fingerprint(examples: Examples) -> str:
     x = examples.x
     if not isinstance(x, np.ndarray):
         x = x[np.arange(0, len(x), max(1, len(x) // 32))]
+    elif is_text(x):
+        x = np.frombuffer(json.dumps(x.tolist()).encode(), np.uint8)
     digest = hashlib.sha256(repr(examples.x.shape).encode())
     for array in (x, examples.y, *examples.extras.values()):
         digest.update(np.ascontiguousarray(array).data)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
@@ -13,10 +13,13 @@ from scipy.special import softmax
 
 from peer_jax.data.augment import Augmentation
 from peer_jax.data.batches import take
-from peer_jax.data.dataset import Examples, Rows
+from peer_jax.data.dataset import Examples, Rows, is_text
+from peer_jax.data.features import Features
 from peer_jax.data.scaling import Scaling, fit_scaling, standardise
+from peer_jax.encoders.projection import fit_projection, project
 from peer_jax.models import build_model
 from peer_jax.models.interface import Apply, Model, PyTree
+from peer_jax.models.tokens import Tokenizer
 from peer_jax.run.result import Predictor
 from peer_jax.training import loop
 from peer_jax.training.evaluate import network_outputs
@@ -25,6 +28,10 @@ from peer_jax.training.optimizer import OptimizerOptions
 from peer_jax.training.stage import Problem, Stages
 
 _SMALLEST_LENET_SIDE = 16
+_TRANSFORMER_RATE = 5e-5  # In place of the default, at which one forgets its pretraining at once.
+_WHOLE_TEXTS = 0.99  # All texts are padded to one length, so the longest few are cut.
+# What turns raw inputs into a network's: some of "scaling", "projection" and "tokens".
+Inputs = dict[str, dict[str, np.ndarray]]
 
 
 def model_name(config: ConfigDict, shape: tuple[int, ...]) -> str:
@@ -57,9 +64,18 @@ def _is_pixels(x: Any) -> bool:
     return x.dtype == np.uint8 and len(x.shape) == 4
 
 
-def _network_input(scaling: Scaling, x: Rows) -> Rows:
+def _dense(inputs: Inputs, x: Rows | Features) -> Rows:
+    if not isinstance(x, Features):
+        return x
+    return project(inputs["projection"], x) if "projection" in inputs else x.dense
+
+
+def _network_input(inputs: Inputs, x: Any) -> Rows:
     """Byte images stay bytes, a quarter of the size, and are scaled on the device."""
-    return x if _is_pixels(x) else standardise(scaling, x)
+    if tokens := inputs.get("tokens"):
+        return Tokenizer(tokens["tokenizer"].tobytes(), tokens["length"].item()).padded(x[:])
+    x = _dense(inputs, x)
+    return x if _is_pixels(x) else standardise(Scaling(**inputs["scaling"]), x)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,11 +97,19 @@ class _OnPixels:
         return self.apply(params, model_state, (x - mean) / scale, key, **mode)
 
 
-def _with_scaling(model: Model, scaling: Scaling, x: Rows) -> Model:
-    """`model` for what `_network_input` makes of `x`."""
+def _with_scaling(model: Model, inputs: Inputs, x: Rows) -> Model:
+    """`model` for an `x` that `_network_input` made."""
     if not _is_pixels(x):
         return model
-    return model._replace(apply=_OnPixels(model.apply, tuple(scaling.mean), tuple(scaling.scale)))
+    mean, scale = Scaling(**inputs["scaling"])
+    return model._replace(apply=_OnPixels(model.apply, tuple(mean), tuple(scale)))
+
+
+def _build(settings: Mapping[str, Any], num_classes: int) -> Model:
+    # JSON turns a tuple into a list, which a module cannot hash.
+    fields = settings.get("fields", {})
+    fields = {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
+    return build_model(settings["model"], num_classes, **fields)
 
 
 @functools.cache
@@ -95,29 +119,46 @@ def _compiled_init(model: Model) -> Callable[[jax.Array, Any], tuple[PyTree, PyT
     return lambda key, x: init(key, x.astype(np.float32))
 
 
-def _from_scratch(config: ConfigDict, x: Rows, num_classes: int) -> tuple[dict, Model, Scaling]:
-    """The settings that name the network, the network, and the scaling of its inputs."""
+def _from_scratch(config: ConfigDict, x: Any, num_classes: int) -> tuple[dict, Model, Inputs]:
+    """The settings that name the network, the network, and what makes its inputs."""
+    inputs: Inputs = {}
+    if isinstance(x, Features) and x.sparse.shape[1]:
+        inputs["projection"] = fit_projection(x.sparse)
+    inputs["scaling"] = fit_scaling(_dense(inputs, x))._asdict()
     name = model_name(config, x.shape)
     model = build_model(name, num_classes)
-    return {"model": name}, model._replace(init=_compiled_init(model)), fit_scaling(x)
+    return {"model": name}, model._replace(init=_compiled_init(model)), inputs
 
 
-def _from_pretrained(config: ConfigDict, x: Rows, num_classes: int) -> tuple[dict, Model, Scaling]:
-    """The same for `config.pretrained` with a new head. It keeps the scaling that it learnt on."""
-    from peer_jax.models.pretrained import check_images, load_backbone
+def _from_pretrained(config: ConfigDict, x: Any, num_classes: int) -> tuple[dict, Model, Inputs]:
+    """The same for `config.pretrained` with a new head. Its inputs are made as in pretraining."""
+    from peer_jax.models import bert, hub, pretrained
 
-    check_images(x)
-    backbone = load_backbone(config.pretrained)
-    if config.model not in ("auto", backbone.architecture):
+    backbone: bert.TextBackbone | pretrained.Backbone
+    inputs: Inputs
+    if isinstance(x, Features):
+        raise ValueError(f"{config.pretrained} takes images or texts, not a table's features.")
+    if is_text(x):
+        backbone, name = bert.load_text_backbone(config.pretrained), "bert"
+        lengths = [len(ids) for ids in backbone.tokenize(x[:])]
+        length = np.array(np.quantile(lengths, _WHOLE_TEXTS, method="higher"))
+        description = np.frombuffer(backbone.tokenize.description, np.uint8)
+        inputs = {"tokens": {"tokenizer": description, "length": length}}
+    else:
+        pretrained.check_images(x)
+        backbone = pretrained.load_backbone(config.pretrained)
+        name, statistics = backbone.architecture, 255 * np.array([backbone.mean, backbone.std])
+        inputs = {"scaling": Scaling(*statistics)._asdict()}
+    if config.model not in ("auto", name):
         raise ValueError(
-            f"{config.pretrained} is a {backbone.architecture}, but the model is {config.model}. "
-            f"Set model to {backbone.architecture}."
+            f"{config.pretrained} is a {name}, but the model is {config.model}. "
+            f"Set model to {name}."
         )
-    scaling = Scaling(255 * np.array(backbone.mean), 255 * np.array(backbone.std))
-    name, fields = backbone.architecture, {"stem": "imagenet"}
-    model = build_model(name, num_classes, **fields)
-    model = model._replace(init=lambda key, _: backbone.with_new_head(key, num_classes))
-    return {"model": name, "fields": fields}, model, scaling
+    settings = {"model": name, "fields": backbone.fields, "revision": backbone.files.revision}
+    model = _build(settings, num_classes)._replace(
+        init=lambda key, _: hub.with_new_head(backbone.variables, key, backbone.width, num_classes)
+    )
+    return settings, model, inputs
 
 
 def train_network(
@@ -132,37 +173,40 @@ def train_network(
 ) -> tuple[Predictor, loop.Result]:
     """Trains on the rows outside the mask `held_out`, which validate. `options` are the loop's."""
     start = _from_pretrained if config.pretrained else _from_scratch
-    settings, model, scaling = start(config, examples.x, num_classes)
-    model = _with_scaling(model, scaling, examples.x)
-    examples = examples._replace(x=_network_input(scaling, examples.x))
+    settings, model, inputs = start(config, examples.x, num_classes)
+    examples = examples._replace(x=_network_input(inputs, examples.x))
     training = take(examples, np.flatnonzero(~held_out))
+    chosen = training_options(config, len(training.y), **options)
+    is_default = chosen.optimizer.learning_rate == OptimizerOptions().learning_rate
+    if is_default and settings["model"] in ("bert", "vit"):
+        optimizer = chosen.optimizer._replace(learning_rate=_TRANSFORMER_RATE)
+        chosen = chosen._replace(optimizer=optimizer)
     result = loop.train(
         method,
-        model,
+        _with_scaling(model, inputs, examples.x),
         training,
         take(examples, np.flatnonzero(held_out)),
         num_classes,
-        training_options(config, len(training.y), **options),
+        chosen,
         transition=transition,
     )
     params, state = result.weights
-    arrays = flatten_dict({"scaling": scaling._asdict(), "params": params, "state": state}, sep="/")
+    arrays = flatten_dict({**inputs, "params": params, "state": state}, sep="/")
     settings |= {"num_classes": num_classes, "networks": result.stage.networks}
     return Predictor("network", settings, arrays), result
 
 
-def logits(predictor: Predictor, x: Rows) -> np.ndarray:
+def logits(predictor: Predictor, x: Rows | Features) -> np.ndarray:
     """`[networks, N, K]`, for raw inputs."""
     settings, tree = predictor.settings, unflatten_dict(dict(predictor.arrays), sep="/")
-    scaling, networks = Scaling(**tree["scaling"]), settings["networks"]
-    model = build_model(settings["model"], settings["num_classes"], **settings.get("fields", {}))
-    model = _with_scaling(model, scaling, x)
-    unlabelled = Examples(_network_input(scaling, x), np.zeros(len(x), np.int32))
+    networks, rows = settings["networks"], _network_input(tree, x)
+    model = _with_scaling(_build(settings, settings["num_classes"]), tree, rows)
+    unlabelled = Examples(rows, np.zeros(len(x), np.int32))
     feed = Feed(unlabelled, data_mesh(), scannable=False)  # One compilation for any row count.
     weights = (tree["params"], tree.get("state", {}))
     outputs = network_outputs(model, networks, weights, feed)
     return np.asarray(outputs.logits, np.float64).reshape(networks, len(x), -1)
 
 
-def predict_proba(predictor: Predictor, x: Rows) -> np.ndarray:
+def predict_proba(predictor: Predictor, x: Rows | Features) -> np.ndarray:
     return softmax(logits(predictor, x), axis=-1).mean(axis=0)

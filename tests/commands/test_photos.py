@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from peer_jax.encoders.photos import Preparation
-from peer_jax.models import pretrained
+from peer_jax.models import hub, pretrained
 from peer_jax.run.saved import load_model
 from tests.formats import write_timm_resnet18
 
@@ -32,15 +32,17 @@ def photos(tmp_path):
 @pytest.fixture
 def backbone(tmp_path, monkeypatch):
     """Stands in for the network with each photo's mean colour, and counts the photos it sees."""
-    (weights := tmp_path / "weights").write_text("one")
+    (weights := tmp_path / "model.safetensors").write_text("one")
 
-    def features(_, images):
+    def features(_, images, size):
         features.seen += len(images)
         return images.mean((1, 2), dtype=np.float32)
 
     features.seen, features.weights = 0, weights
-    stand_in = pretrained.Backbone("resnet18", {}, (0,), (1,), (224, 224), weights)
-    monkeypatch.setattr(pretrained, "load_backbone", lambda _: stand_in)
+    variables = {"params": {"fc": {"kernel": np.zeros((3, 1))}}}
+    files = hub.ModelFiles("name", None, tmp_path)
+    stand_in = pretrained.Backbone("resnet18", {}, variables, (0,), (1,), (224, 224), files)
+    monkeypatch.setattr(pretrained, "load_backbone", lambda *_: stand_in)
     monkeypatch.setattr(pretrained, "backbone_features", features)
     return features
 

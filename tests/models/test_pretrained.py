@@ -80,13 +80,10 @@ def test_missing_and_damaged_weights_are_explained(folder, tmp_path):
         load_backbone(str(tmp_path))
 
 
-def test_a_name_is_fetched_from_the_hub(folder, monkeypatch):
-    def download(repository, name):
-        if repository != "timm/resnet18.a1_in1k":
-            raise ConnectionError
-        return folder / name
+def test_a_failed_download_says_what_to_do(monkeypatch):
+    def download(*_, **__):
+        raise ConnectionError
 
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
-    assert load_backbone().weights_path == folder / "model.safetensors"
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
     with pytest.raises(ValueError, match="could not be fetched.*pass a folder"):
         load_backbone("timm/resnet50.a1_in1k")
