@@ -20,6 +20,7 @@ import joblib
 
 from benchmarks import contestants
 from benchmarks.contestants import cleanlab_fit, our_epoch, our_fit, our_sweep, torch_epoch
+from benchmarks.encoder_contestants import our_photos, our_texts, torch_photos, torch_texts
 
 # Multiply-adds of one image's forward pass, in all and in the first layer, whose input needs no
 # gradient. They count the convolution as defined, not the work of any one form of it.
@@ -71,6 +72,13 @@ def contests(flags):
     resnet = ("resnet18", {"rows": rows, "side": 32, "channels": 3}, 0.0, batch_size)
     peers, work = {"one-pass PyTorch": pytorch(*resnet)}, operations("resnet18", rows, 0.0)
     found["resnet18"] = Contest(partial(our_epoch, *resnet), peers, False, work)
+
+    # Each PyTorch batch is of the size that was fastest on a CPU.
+    for name, rows, words, batch_size in (("short", 800, 12, 32), ("long", 48, 250, 4)):
+        peers = {"transformers": [partial(torch_texts, rows, words, batch_size)]}
+        found[f"encode_{name}_texts"] = Contest(partial(our_texts, rows, words), peers)
+    peers = {"transformers": [partial(torch_photos, 24, 4)]}
+    found["encode_photos"] = Contest(partial(our_photos, 24), peers)
     return found
 
 

@@ -83,8 +83,9 @@ class FeatureCache:
 
         for some in _chunks(list(rows), chunk):
             fill(self._read(some))
-        missing, trial, paces = list(rows), chunk // 8, []
-        first, rest = missing[: _TRIALS * trial], missing[_TRIALS * trial :]
+        missing, trial, paces = list(rows), chunk // 16, []
+        tried = _TRIALS * trial if len(missing) > chunk else 0
+        first, rest = missing[:tried], missing[tried:]
         with tqdm(total=len(missing), desc=name.title(), unit="", leave=False, disable=None) as bar:
             for some in _chunks(first, trial) + _chunks(rest, chunk):
                 began = time.perf_counter()

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import PIL
 from PIL import Image
@@ -73,9 +74,11 @@ class Preparation:
                 f"The image size {size} exceeds the limit of {MAX_SIZE} pixels a side."
             )
         self.settings: dict[str, Any] = {"size": size, "backbone": None, "crop": crop}
-        self.backbone = pretrained.load_backbone(backbone, revision) if backbone else None
-        if self.backbone:
-            self.settings |= self.backbone.files.settings(weights_sha256)
+        self.backbone: pretrained.Backbone | None = None
+        if backbone:
+            loaded = pretrained.load_backbone(backbone, revision)
+            self.backbone = loaded._replace(variables=jax.device_put(loaded.variables))
+            self.settings |= loaded.files.settings(weights_sha256)
 
     def __call__(self, photos: Rows | list[Path], notes: list[str], *, cache: bool = True) -> Rows:
         backbone, side, crop = self.backbone, self.settings["size"], self.settings["crop"]

@@ -15,10 +15,10 @@ from peer_jax.models.tokens import PADDING
 
 __all__ = ["DEFAULT_TEXT_BACKBONE", "TextEncoder"]
 
-_CHUNK = 1024  # The most work that an interruption loses.
+_CHUNK = 2048  # The most work that an interruption loses.
 _BATCH_TOKENS = 1024
 _BATCH_TEXTS = 128
-_SHORT_ROW = 64  # Attention costs the square of a row's length, so short texts get short rows.
+_ROW_LENGTHS = 8  # Each is compiled. With more, less of a row is padding.
 
 
 class TextEncoder:
@@ -41,7 +41,8 @@ class TextEncoder:
         max_tokens: int | None = None,
         first_token: bool | None = None,
     ):
-        self.backbone = load_text_backbone(backbone, revision, max_tokens, first_token)
+        loaded = load_text_backbone(backbone, revision, max_tokens, first_token)
+        self.backbone = loaded._replace(variables=jax.device_put(loaded.variables))
         self.settings: dict[str, Any] = self.backbone.files.settings(weights_sha256)
         # These come from small files that a copy of the model may lack.
         self.settings |= {key: self.backbone.fields[key] for key in ("max_tokens", "first_token")}
@@ -60,13 +61,13 @@ class TextEncoder:
                 f"The text encoder reads a text's first {network.max_tokens} tokens, and "
                 f"{cut:,} of {len(texts):,} texts reach that limit."
             )
-        variables = jax.device_put(self.backbone.variables)
+        encode = partial(_encode, network, self.backbone.variables)
 
         def compute(rows: list[int]) -> np.ndarray:
             x = np.empty((len(rows), self.width), np.float32)
             tokens = list(tokenize(texts[row] for row in rows))
             batches = list(_batches(tokens, network.max_tokens))
-            outputs = each_batch(partial(_encode, network, variables), [b for _, b in batches])
+            outputs = each_batch(encode, [batch for _, batch in batches])
             for (members, _), vectors in zip(batches, outputs, strict=True):
                 x[members] = vectors[: len(members)]
             return x / np.linalg.norm(x, axis=1, keepdims=True).clip(1e-12)
@@ -81,7 +82,7 @@ class TextEncoder:
 
 
 def _batches(tokens: list[np.ndarray], max_tokens: int) -> Iterator[tuple[list[int], np.ndarray]]:
-    """Packs texts side by side into batches of two shapes, which leaves little padding.
+    """Packs texts side by side into batches of a few shapes, which leaves little padding.
 
     Yields:
       Which texts are in a batch, and their ids, positions and numbers: `[3, rows, length]`.
@@ -89,22 +90,31 @@ def _batches(tokens: list[np.ndarray], max_tokens: int) -> Iterator[tuple[list[i
     waiting: list[list[int]] = [[] for _ in range(max_tokens + 1)]
     for text, ids in enumerate(tokens):
         waiting[len(ids)].append(text)
+    step = -(-max_tokens // _ROW_LENGTHS)
     while any(waiting):
-        length = max_tokens if any(waiting[_SHORT_ROW + 1 :]) else min(_SHORT_ROW, max_tokens)
-        batch = np.full((3, max(1, _BATCH_TOKENS // length), length), PADDING, np.int32)
+        longest = max(size for size, texts in enumerate(waiting) if texts)
+        length = min(step * max(1, -(-longest // step)), max_tokens)
+        # Rows are seldom full, so there are more of them than the tokens strictly need.
+        rows = max(1, round(_BATCH_TOKENS / max(length - step / 2, 0.85 * length)))
+        batch, room = np.full((3, rows, length), PADDING, np.int32), max(_BATCH_TOKENS, max_tokens)
         members: list[int] = []
         for row in batch.swapaxes(0, 1):
             start = 0
             for size in range(length, -1, -1):  # The longest that still fits goes next.
-                while waiting[size] and start + size <= length and len(members) < _BATCH_TEXTS:
+                while (
+                    waiting[size]
+                    and size <= min(length - start, room)
+                    and len(members) < _BATCH_TEXTS
+                ):
                     text, stop = waiting[size].pop(), start + size
                     row[:, start:stop] = tokens[text], np.arange(size), np.full(size, len(members))
                     members.append(text)
-                    start = stop
+                    start, room = stop, room - size
         yield members, batch
 
 
 @partial(jax.jit, static_argnums=0)
 def _encode(network: Bert, variables: Any, batch: jax.Array) -> jax.Array:
-    outputs: Any = network.apply(variables, *batch, _BATCH_TEXTS, train=False, method="packed")
+    limits = _BATCH_TEXTS, max(_BATCH_TOKENS, network.max_tokens)
+    outputs: Any = network.apply(variables, *batch, *limits, train=False, method="packed")
     return outputs[1]

@@ -76,20 +76,35 @@ class Bert(nn.Module):
 
     @nn.compact
     def packed(
-        self, ids: jax.Array, positions: jax.Array, texts: jax.Array, count: int, *, train: bool
+        self,
+        ids: jax.Array,
+        positions: jax.Array,
+        texts: jax.Array,
+        count: int,
+        size: int = 0,
+        *,
+        train: bool,
     ) -> tuple[jax.Array, jax.Array]:
-        """The same for `count` texts that may share rows. `texts` numbers each token's text."""
+        """The same for `count` texts that may share rows. `texts` numbers each token's text.
+
+        Given a `size` that the tokens do not exceed in number, only attention sees the padding.
+        """
         shape = transformer.Shape(*self.shape)
         width, dropout = shape.width, self.dropout if train else 0.0
-        x = nn.Embed(self.vocabulary, width, name="words")(jnp.maximum(ids, 0).astype(int))
-        x += nn.Embed(self.max_tokens, width, name="positions")(positions)
-        x = nn.LayerNorm(shape.epsilon, name="norm")(x)
-        x = nn.Dropout(dropout, deterministic=False)(x)
         bias = jnp.where(texts[:, None, :, None] == texts[:, None, None, :], 0.0, -1e30)
         if self.distance_bias:
             table = nn.Embed(32, shape.heads, name="distances")
             bias += table(_distance_buckets(ids.shape[1])).transpose(2, 0, 1)[None]
-        x = transformer.blocks(shape, x, bias, dropout)
+        rows = transformer.Rows(bias)
+        if size:
+            real = texts.ravel() != PADDING
+            places = jnp.argsort(~real, stable=True)[:size]
+            rows = transformer.Rows(bias, (real.cumsum() - 1).clip(0).reshape(ids.shape), places)
+            ids, positions, texts = (a.ravel()[None, places] for a in (ids, positions, texts))
+        x = nn.Embed(self.vocabulary, width, name="words")(ids.clip(0).astype(int))
+        x += nn.Embed(self.max_tokens, width, name="positions")(positions.clip(0))
+        x = nn.LayerNorm(shape.epsilon, name="norm")(x)
+        x = transformer.blocks(shape, nn.Dropout(dropout, deterministic=False)(x), rows, dropout)
         pooled = jnp.where(positions == 0, texts, PADDING) if self.first_token else texts
         members = jax.nn.one_hot(pooled.ravel(), count, axis=0)
         features = members @ x.reshape(-1, width) / members.sum(1, keepdims=True).clip(1)

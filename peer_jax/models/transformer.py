@@ -21,6 +21,14 @@ class Shape(NamedTuple):
     gains: bool  # DINOv2 scales each branch's output.
 
 
+class Rows(NamedTuple):
+    """Padded rows `[B, L]` in which tokens attend. Elsewhere they may lie unpadded, as `[1, T]`."""
+
+    bias: jax.Array  # `[B, heads or 1, L, L]`, added to the attention's logits.
+    tokens: jax.Array | None = None  # `[B, L]`: which of the unpadded tokens is at each place.
+    places: jax.Array | None = None  # `[T]`: where each of them is, in the flattened rows.
+
+
 class Block(nn.Module):
     """Self-attention and then a perceptron, each added to its input `[B, L, width]`."""
 
@@ -29,12 +37,12 @@ class Block(nn.Module):
     outputs: int | None = None  # How many of the first tokens are needed. By default, all.
 
     @nn.compact
-    def __call__(self, x: jax.Array, bias: jax.Array | None) -> tuple[jax.Array, None]:
-        """`bias` `[B, heads or 1, L, L]` is added to the attention's logits."""
-        shape = self.shape
+    def __call__(self, x: jax.Array, rows: Rows | None) -> tuple[jax.Array, None]:
+        shape, (bias, tokens, places) = self.shape, rows or (None, None, None)
 
         def heads(name: str, x: jax.Array) -> jax.Array:
             x = nn.Dense(shape.width, name=name)(x)
+            x = x if tokens is None else x[0, tokens]
             return x.reshape(*x.shape[:2], shape.heads, -1).swapaxes(1, 2)
 
         def attention(x: jax.Array) -> jax.Array:
@@ -44,7 +52,8 @@ class Block(nn.Module):
             # Dividing after the product takes 0.6 of `dot_product_attention`'s time on a CPU.
             weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(-1, keepdims=True)))
             mixed = weights @ heads("value", x) / weights.sum(-1, keepdims=True)
-            return mixed.swapaxes(1, 2).reshape(len(x), -1, shape.width)
+            mixed = mixed.swapaxes(1, 2).reshape(len(x), -1, shape.width)
+            return mixed if places is None else mixed[:, places]
 
         def perceptron(x: jax.Array) -> jax.Array:
             x = nn.Dense(shape.hidden, name="expand")(x)
@@ -61,7 +70,7 @@ class Block(nn.Module):
         return x, None
 
 
-def blocks(shape: Shape, x: jax.Array, bias: jax.Array | None, dropout: float) -> jax.Array:
+def blocks(shape: Shape, x: jax.Array, rows: Rows | None, dropout: float) -> jax.Array:
     """`shape.layers` blocks, inside a compact module. One is compiled, with stacked parameters."""
     stack = nn.scan(
         Block,
@@ -70,7 +79,7 @@ def blocks(shape: Shape, x: jax.Array, bias: jax.Array | None, dropout: float) -
         in_axes=nn.broadcast,
         length=shape.layers,
     )
-    return stack(shape, dropout, name="blocks")(x, bias)[0]
+    return stack(shape, dropout, name="blocks")(x, rows)[0]
 
 
 def head(features: jax.Array, num_classes: int) -> jax.Array:

@@ -18,7 +18,7 @@ def squares(numbers, seen, *, fail_at=None, notes=None, recipe="squares"):
         [bytes([n]) for n in numbers],
         FeatureCache(recipe, [] if notes is None else notes),
     )
-    x = cache.features(keys, compute, width=1, chunk=8, name="numbers", faster="Use fewer.")
+    x = cache.features(keys, compute, width=1, chunk=16, name="numbers", faster="Use fewer.")
     assert x[:, 0].tolist() == [n**2 for n in numbers]
 
 
@@ -26,7 +26,7 @@ def test_an_interrupted_job_resumes_and_computes_each_input_once():
     numbers, seen = [*range(40), 3, 3, 39], []
     with pytest.raises(KeyboardInterrupt):
         squares(numbers, seen, fail_at=30)
-    assert 22 < len(seen) <= 30
+    assert 14 < len(seen) <= 30
     squares(numbers, seen)
     assert seen == list(range(40))
 

@@ -48,6 +48,7 @@ def test_a_label_that_needs_both_blocks_of_very_wide_features():
     x, y = Features(dense, sparse), np.int32(2 * (dense[:, 0] > 0) + category % 2)
     config = default_config()
     config.update(model="linear", epochs=40, devices=1)
+    config.optimizer.learning_rate = 0.05
     predictor = trained_and_reloaded(x[:500], y[:500], config)
     assert (network.predict_proba(predictor, x[500:]).argmax(1) == y[500:]).all()
 
