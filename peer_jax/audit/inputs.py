@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-_FITTING_VALUES = 2**24
-_FITTING_ROWS = 150_000
+_BLOCK_VALUES = 2**20  # Keeps float64 copies in cache rather than the size of the data.
+_FITTING_VALUES = 2**19  # Rows × classes beyond which more rows barely sharpen the noise model,
+_FITTING_ROWS_A_CLASS = 12  # as long as each class has this many.
 
 
 def checked_probabilities(probabilities: ArrayLike, label_shape: tuple[int, ...]) -> np.ndarray:
-    """Probabilities `[N, K]` as the float32 `[K, N]` that the audit works on."""
+    """Probabilities `[N, K]` as float32."""
     values = np.asarray(probabilities, np.float32)
     if values.ndim != 2 or values.shape[:1] != label_shape or 0 in values.shape:
         raise ValueError(
@@ -22,7 +23,7 @@ def checked_probabilities(probabilities: ArrayLike, label_shape: tuple[int, ...]
             "Each row of probabilities must be non-negative and sum to 1, but row "
             f"{invalid.argmax()} does not. Apply softmax to logits first."
         )
-    return values.T
+    return values
 
 
 def checked_prior(class_prior: ArrayLike | None, classes: int) -> np.ndarray | None:
@@ -45,9 +46,15 @@ def checked_prior(class_prior: ArrayLike | None, classes: int) -> np.ndarray | N
     return shares / shares.sum(dtype=np.float64)
 
 
-def fitting_rows(classes: int, rows: int) -> slice | np.ndarray:
-    """The rows that the noise model is fitted on: all, or a fixed sample of a very large set."""
-    most = min(_FITTING_ROWS, max(_FITTING_VALUES // classes, 30 * classes))
-    if rows <= most:
-        return slice(None)
-    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+def fitting_rows(rows: int, classes: int) -> np.ndarray:
+    """The rows that the noise model is fitted on: all, or a fixed sample of a very large set.
+
+    They are shuffled, since ties between rows must not follow a file that is sorted by label.
+    """
+    most = max(_FITTING_VALUES // classes, _FITTING_ROWS_A_CLASS * classes)
+    return np.random.default_rng(0).permutation(rows)[:most]
+
+
+def blocks(rows: int, width: int) -> list[slice]:
+    size = max(256, _BLOCK_VALUES // max(width, 1))
+    return [slice(start, start + size) for start in range(0, rows, size)]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from peer_jax.data.dataset import Examples, Rows
+from peer_jax.data.features import Features
 
 PADDING = -1
 
@@ -25,7 +26,8 @@ class _Subset:
 
 
 def take(examples: Examples, rows: np.ndarray) -> Examples:
-    x = examples.x[rows] if isinstance(examples.x, np.ndarray) else _Subset(examples.x, rows)
+    in_memory = isinstance(examples.x, np.ndarray | Features)
+    x = examples.x[rows] if in_memory else _Subset(examples.x, rows)
     extras = {name: values[rows] for name, values in examples.extras.items()}
     groups, weights = (None if v is None else v[rows] for v in (examples.groups, examples.weights))
     return Examples(x, examples.y[rows], extras, groups, weights)
@@ -36,22 +38,42 @@ def _shuffled_by_class(labels: np.ndarray, seed: int) -> np.ndarray:
     return shuffled[np.argsort(labels[shuffled], kind="stable")]
 
 
-def held_out_rows(labels: np.ndarray, fraction: float, seed: int) -> np.ndarray:
-    """A mask over `fraction` of each label's rows. Every label keeps at least one for training."""
+def _places(labels: np.ndarray, seed: int, groups: np.ndarray | None) -> np.ndarray:
+    """Each row's place in a shuffled order by label. The rows of a group share one.
+
+    Groups are dealt after the single rows, whose places thus do not depend on them.
+    """
+    order = _shuffled_by_class(labels, seed)
+    places = np.empty(len(labels), np.intp)
+    places[order] = np.arange(len(labels))
+    if groups is not None:
+        _, first, group, sizes = np.unique(groups[order], True, True, True)
+        shared = sizes[group] > 1
+        places[order[shared]] = np.unique(first[group[shared]], return_inverse=True)[1]
+    return places
+
+
+def held_out_rows(
+    labels: np.ndarray, fraction: float, seed: int, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """A mask over `fraction` of each label's rows, in whole groups. Every label keeps a row."""
     if not 0 <= fraction < 1:
         raise ValueError(f"The validation fraction must be in [0, 1), not {fraction}.")
-    order = _shuffled_by_class(labels, seed)
     chosen = np.diff(np.floor(np.arange(len(labels) + 1) * fraction + 1e-9)) > 0
-    only_row = np.bincount(labels[order], ~chosen)[labels[order]] == 0
-    held_out = np.empty(len(labels), bool)
-    held_out[order] = chosen & ~only_row
-    return held_out
+    held_out = chosen[_places(labels, seed, groups)]
+    needed = np.bincount(labels, ~held_out)[labels] == 0
+    return held_out & ~(needed if groups is None else np.isin(groups, groups[needed]))
 
 
-def fold_numbers(labels: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """Each row's fold, with every label spread evenly over the folds."""
-    numbers = np.empty(len(labels), np.int32)
-    numbers[_shuffled_by_class(labels, seed)] = np.arange(len(labels)) % folds
+def fold_numbers(
+    labels: np.ndarray, folds: int, seed: int, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """Each row's fold, from 0 without gaps. Labels are spread evenly, and no group is split."""
+    numbers = np.unique(_places(labels, seed, groups) % folds, return_inverse=True)[1]
+    if not numbers.any():
+        raise ValueError(
+            "All rows are in one group, so none can be held out: give at least two groups."
+        )
     return numbers
 
 

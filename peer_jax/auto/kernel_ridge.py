@@ -16,11 +16,6 @@ _CHUNK = 2048
 _PENALTIES = np.logspace(-3, 3, 25)  # Relative to the mean eigenvalue.
 
 
-class Projection(NamedTuple):
-    mean: np.ndarray
-    axes: np.ndarray
-
-
 class KernelRidge(NamedTuple):
     landmarks: np.ndarray
     weights: np.ndarray
@@ -29,19 +24,6 @@ class KernelRidge(NamedTuple):
 
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.asarray(jnp.matmul(left, right, precision="highest"))
-
-
-def fit_projection(sample: np.ndarray, width: int = 512) -> Projection:
-    """The leading principal axes, partly whitened, and scaled to suit the kernel's unit width."""
-    mean = sample.mean(axis=0)
-    centred, width = sample - mean, min(width, len(sample))
-    variances, axes = eigh(_product(centred.T, centred) / len(sample), driver="evd")
-    variances, axes = np.maximum(variances[-width:], 1e-6 * variances[-1] + 1e-12), axes[:, -width:]
-    return Projection(mean, axes * variances**-0.15 / np.sqrt((variances**0.7).sum()))
-
-
-def project(projection: Projection, features: np.ndarray) -> np.ndarray:
-    return _product(features - projection.mean, projection.axes)
 
 
 @jax.jit

@@ -1,0 +1,81 @@
+"""Weighing the learners, fitting the noise to their blend, and refitting them through it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from peer_jax.audit.calibration import clean_probabilities, invert, pool
+from peer_jax.audit.inputs import blocks, fitting_rows
+from peer_jax.audit.noise_model import NoiseModel, fit_noise, log_likelihood
+from peer_jax.audit.objective import PRIOR_STRENGTH
+from peer_jax.audit.pooling import fit_pool
+from peer_jax.auto.blended import learner_views
+from peer_jax.auto.task import Arrays, Learnt, Task
+
+_WORTH_CORRECTING = 0.03  # The least noise, at the low end of its range, that learners refit for.
+_HEAVY = 0.35  # At the high end. A flexible model can then bury two classes' difference in noise.
+_WORTH_ANOTHER = 0.01  # Nats a row that a refit must gain for another to follow.
+
+
+class Round(NamedTuple):
+    learnt: Mapping[str, Learnt]
+    arrays: Arrays  # Of the blend.
+    held_out: np.ndarray
+    noise: NoiseModel
+    shares: np.ndarray  # Of the true classes.
+    log_likelihood: float  # Of a held-out label, through T.
+
+
+def blend(
+    learnt: Mapping[str, Learnt],
+    task: Task,
+    class_prior: np.ndarray | None,
+    transition: np.ndarray | None = None,
+) -> Round:
+    """Weighs the learners, through the T that they were refitted with, and fits the noise anew."""
+    rows = fitting_rows(len(task.labels), task.classes)
+    sample = task._replace(labels=task.labels[rows], weights=task.weights[rows])
+    mixed = np.array([transition is not None and not own.through for own in learnt.values()])
+    prior = None if transition is None else class_prior
+    transition = np.eye(task.classes) if transition is None else transition
+    arrays = {"mixed": mixed, "unmixing": invert(transition) if mixed.any() else np.zeros(0)}
+
+    def terms(rows: slice | np.ndarray) -> list[np.ndarray]:
+        return learner_views([own.held_out[rows] for own in learnt.values()], arrays)
+
+    weights, bias = fit_pool(terms(rows), sample.labels, transition, sample.weights, prior)
+    held_out = np.empty((len(task.labels), task.classes), np.float32)
+    for block in blocks(*held_out.shape):
+        held_out[block] = pool(weights, bias, terms(block))
+    noise = fit_noise(sample.labels, held_out[rows], class_prior, sample.weights)
+    clean = clean_probabilities(noise.calibration, held_out[rows])
+    likelihood = log_likelihood(clean, sample.labels, noise.transition, sample.weights)
+    arrays |= {"weights": weights, "bias": bias}
+    return Round(learnt, arrays, held_out, noise, clean.mean(axis=0), likelihood)
+
+
+def refits(
+    last: Round, task: Task, class_prior: np.ndarray | None, side_by_side: Callable
+) -> Iterator[Round]:
+    """Rounds through the noise that the one before showed, for as long as they gain."""
+    learnt, best = last.learnt, last.log_likelihood
+    smooth = {name: own.smooth for name, own in learnt.items() if own.smooth}
+    if not (smooth and last.noise.learnt):
+        return
+    if last.noise.noise_range[1] > _HEAVY:
+        fitted = dict(zip(smooth, side_by_side(lambda fit: fit(), smooth.values()), strict=True))
+        start = blend(fitted, task, class_prior)
+        if start.noise.noise_range[0] > _WORTH_CORRECTING:
+            last, learnt = start, {**learnt, **fitted}
+    while class_prior is not None or last.noise.noise_range[0] > _WORTH_CORRECTING:
+        pull = last.shares if class_prior is None else PRIOR_STRENGTH * class_prior
+
+        def refit(own: Learnt, noise: tuple = (last.noise.transition, pull)) -> Learnt:
+            return own.through(*noise) if own.through else own
+
+        learnt = dict(zip(learnt, side_by_side(refit, learnt.values()), strict=True))
+        yield (last := blend(learnt, task, class_prior, last.noise.transition))
+        if last.log_likelihood < best + _WORTH_ANOTHER:
+            return
+        best = last.log_likelihood
