@@ -11,7 +11,7 @@ def get_config():
     config = default_config()
     config.data = "texts"
     config.pretrained = "sentence-transformers/all-MiniLM-L6-v2"
-    config.epochs = 6
+    config.epochs = 3
     config.batch_size = 32
     config.optimizer.update(learning_rate=2e-4, warmup=0.1, weight_decay=0.01)
     return config
