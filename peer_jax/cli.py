@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 _DATA = (
-    "a CSV, TSV, Parquet or npz file, a folder of class folders, a table of image paths, "
-    "or the name of a TFDS data set"
+    "a table (CSV, TSV, JSON Lines, any of them gzipped, xlsx or Parquet), an npz file, a folder "
+    "of class folders with photos or text files, or the name of a TFDS data set"
 )
 
 
@@ -24,9 +24,11 @@ def _positive(text: str) -> int:
 
 def _encoding(name: str) -> str:
     try:
-        return codecs.lookup(name).name
-    except LookupError:
-        raise argparse.ArgumentTypeError(f"{name!r} is unknown: try cp1252 or utf-16") from None
+        "a".encode(name)  # Python also has codecs that are not for text, such as hex.
+    except (LookupError, UnicodeError):
+        problem = f"{name!r} is not a text encoding: try cp1252 or utf-16"
+        raise argparse.ArgumentTypeError(problem) from None
+    return codecs.lookup(name).name
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -44,7 +46,8 @@ def _add_shared(parser: argparse.ArgumentParser, out: str, what: str) -> Any:
     parser.add_argument("data", metavar="DATA", help=_DATA)
     parser.add_argument("--out", type=Path, required=True, metavar=out, help=what)
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier result")
-    parser.add_argument("--no-cache", action="store_true", help="do not keep photos' features")
+    parser.add_argument("--no-cache", action="store_true", help="do not keep an encoder's features")
+    parser.add_argument("--allow-drift", action="store_true", help="accept changed units or gaps")
     add = (group := parser.add_argument_group("reading the data")).add_argument
     add("--id", metavar="COLUMN", help="identifies rows, and is no input (default: id)")
     add("--image", metavar="COLUMN", help="holds image paths (default: found by their endings)")
@@ -52,6 +55,9 @@ def _add_shared(parser: argparse.ArgumentParser, out: str, what: str) -> Any:
     add("--missing", action="append", metavar="TEXT", help="another spelling of an empty cell")
     add("--decimal", choices=".,", metavar="MARK", help="'.' or ',', where 1,234 could be either")
     add("--delimiter", metavar="CHAR", help="the separator (default: worked out from the file)")
+    add("--no-quotes", action="store_true", help='take " as an ordinary character')
+    add("--date-order", choices=("dmy", "mdy"), help="where 01/02/2024 could be either")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the first with the right columns)")
     add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")
     return group
 
@@ -61,6 +67,9 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
     add("--label", metavar="COLUMN", help="holds the labels (default: label; y in an npz)")
     add("--ignore", action="append", metavar="COLUMNS", help="are no input")
     add("--categorical", action="append", metavar="COLUMNS", help="are categories, as they stand")
+    add("--text", action="append", metavar="COLUMNS", help="are text, however short or repeated")
+    add("--group", metavar="COLUMN", help="rows with the same value are held out together")
+    add("--weight", metavar="COLUMN", help="how much each row counts in training")
     add("--unlabelled", action="append", metavar="TEXT", help="a label that means no label")
     add("--confidence", metavar="COLUMN", help="scores for the method confidence_scored")
     add("--test", metavar="DATA", help="labelled rows that only score the finished model")
@@ -71,7 +80,7 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
     add("--class-prior", metavar="PRIOR", help="true class shares: balanced, or cat=0.8,dog=0.2")
     add("--epochs", type=_positive, metavar="N", help="default: chosen from the data")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
-    add("--backbone", metavar="NAME", help="for photos: a timm ResNet's name or folder, or none")
+    add("--backbone", metavar="NAME", help="text or photo encoder: a hub name, a folder, or none")
     add("--image-size", type=_positive, metavar="N", help="default: from the photos' own size")
 
 

@@ -1,27 +1,39 @@
 """Every method behind scikit-learn's interface."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from ml_collections import ConfigDict
+from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from peer_jax.audit import Audit
-from peer_jax.data.dataset import Examples
-from peer_jax.run.config import default_config, method_options
-from peer_jax.run.fit import fit
-from peer_jax.run.predict import predict_proba
+from peer_jax.data.features import Features
+from peer_jax.io.columns import type_columns_like
+from peer_jax.io.frames import frame_table, series_cells
+from peer_jax.io.inputs import Inputs
+from peer_jax.io.labels import UNLABELLED
+from peer_jax.io.objects import as_frame, as_numbers, has_gaps, one_a_row, read_labels
+from peer_jax.io.options import ReadOptions
+from peer_jax.io.rows import checked_weights, joined_groups
+from peer_jax.io.tabular import frame_inputs
+from peer_jax.report.findings import Verdicts
+from peer_jax.report.summary import NOTHING_LEARNT
+from peer_jax.run import pipeline
+
+_FROM_AUDIT = ("audit_", "class_prior_", "label_issues_", "noise_range_", "transition_")
+_MEDIAN_ROWS = 1000  # Enough to fill a gap that training never had.
 
 
 class PeerClassifier(ClassifierMixin, BaseEstimator):
     """A classifier for labels that may be wrong.
 
-    It takes raw `(N, D)` features or `(N, H, W[, C])` images of any numeric type, and scales them.
+    It takes a DataFrame of numbers, dates, categories and text, a list of strings, a SciPy sparse
+    matrix, or raw `(N, D)` features or `(N, H, W[, C])` images of any numeric type.
 
     Args:
       method: "auto", which has nothing to tune, or a name from `peer_jax.methods.METHODS`. A named
@@ -32,16 +44,21 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
       class_prior: "balanced", or the true classes' frequencies in the order of `classes_`.
       transition: a known `T[i, j] = P(label j | class i)`, for methods that would estimate one.
       method_options: the method's keyword arguments, such as `{"alpha": 2.0}` for "peer".
+      backbone: a pretrained encoder's name or folder, for text or for images of bytes. By default
+        text gets a small English one and images none. With "none", text gets n-grams alone.
+      allow_drift: whether to predict, with a warning, from a DataFrame in which a column's unit or
+        share of empty cells has plainly changed. By default that is an error.
       verbose: whether to show a progress bar.
 
     Attributes:
       classes_: the sorted labels.
       transition_: the method's estimate of T, or the audit's if it makes none.
       class_prior_: the estimated frequencies of the true classes.
+      noise_range_: the least and the greatest share of wrong labels that fit the data.
       label_issues_: a DataFrame in input order: `given`, `suggested`, `score` (the probability
         that the given label is wrong) and `is_issue`.
-      audit_: all that the audit found, as arrays. A named method cross-fits when the audit is
-        first needed, and keeps a copy of the training rows until then.
+      audit_: all that the audit found, as arrays over the rows with a label. A named method
+        cross-fits when the audit is first needed, and keeps a copy of those rows until then.
       history_: one record for each epoch or round.
       settings_: what was chosen.
       predictor_: the fitted model as plain arrays.
@@ -57,6 +74,8 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         class_prior: Any = None,
         transition: Any = None,
         method_options: Mapping[str, Any] | None = None,
+        backbone: str | None = None,
+        allow_drift: bool = False,
         verbose: bool = False,
     ) -> None:
         self.method = method
@@ -66,41 +85,67 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         self.class_prior = class_prior
         self.transition = transition
         self.method_options = method_options
+        self.backbone = backbone
+        self.allow_drift = allow_drift
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, confidence: Any = None) -> Self:
-        """Fits to the observed labels. Only "confidence_scored" uses `confidence`, one a row."""
-        config = self._config()
-        index = X.index if isinstance(X, pd.DataFrame) else None
-        # The copy keeps a deferred audit right if the caller changes X in the meantime.
-        x, y = validate_data(self, X, y, allow_nd=True, copy=self.method != "auto")
-        check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
-        if len(classes) < 2:
-            raise ValueError("The labels hold only one class; at least two are needed.")
-        extras = {}
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+        confidence: Any = None,
+    ) -> Self:
+        """Fits to the observed labels. What was decided about the data comes as warnings.
+
+        Args:
+          y: a label for each row. A row with None or NaN is not trained on, but gets a suggestion.
+          sample_weight: how much each row counts in training.
+          groups: rows with the same value, such as one customer's, are held out together.
+          confidence: the labeller's, from 0 to 1, for the method "confidence_scored".
+        """
+        is_seed = isinstance(self.random_state, int | np.integer)
+        rng = check_random_state(self.random_state)
+        seed = int(self.random_state if is_seed else rng.randint(2**31))
+        config = pipeline.build_config(
+            self.method, self.model, self.epochs, seed, self.method_options, bool(self.verbose)
+        )
+        notes: list[str] = []
+        self.__dict__.pop("predictor_", None)  # A fit that fails must not leave half a model.
+        inputs, rows = self._read_training(X, groups, notes)
+        labels, classes = read_labels(y, rows, notes)
+        if sample_weight is not None:
+            inputs = inputs._replace(weights=checked_weights(sample_weight, rows, "sample_weight"))
         if confidence is not None:
-            extras["confidence"] = np.array(confidence, np.float32)
-            if extras["confidence"].shape != labels.shape:
-                raise ValueError(f"confidence must hold one score a row, {len(labels)} in all.")
-        examples = Examples(_with_channels(x), labels.astype(np.int32), extras)
-        fitted = fit(
-            examples, len(classes), config, transition=self.transition, class_prior=self.class_prior
+            scores = one_a_row(confidence, rows, "confidence").to_numpy(np.float32, copy=True)
+            inputs = inputs._replace(confidence=scores)
+        self._encoding, x = pipeline.encode_training(
+            inputs, labels, config, notes, source="X", backbone=self.backbone
+        )
+        _warn(notes)
+        fitted = pipeline.fit_labelled(
+            x, inputs, labels, config, transition=self.transition, class_prior=self.class_prior
         )
         self.classes_, self.predictor_ = classes, fitted.predictor
         self.history_, self.settings_ = fitted.history, fitted.settings
-        self._row_shape, self._index = examples.x.shape[1:], index
-        self._transition = fitted.transition
+        self._y, self._transition = labels.y, fitted.transition
+        self._guesses = pipeline.likeliest(
+            fitted.predictor, x, len(classes), labels.y == UNLABELLED
+        )
         self._audit: Any = fitted.audit
+        _warn([*fitted.notes, *_remarks(fitted.audit)])
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each true class, in the order of `classes_`."""
         check_is_fitted(self, "predictor_")
-        x = _with_channels(validate_data(self, X, allow_nd=True, reset=False))
-        if x.shape[1:] != self._row_shape:
-            raise ValueError(f"Each input must be {self._row_shape}, as in fit, not {x.shape[1:]}.")
-        return predict_proba(self.predictor_, x)
+        notes: list[str] = []
+        read = self._read_table if self._encoding.layout["kind"] == "table" else self._read_array
+        x = pipeline.encode_new(self._encoding, read(X, notes), notes, allow_drift=self.allow_drift)
+        _warn(notes)
+        return np.concatenate(list(pipeline.probabilities(self.predictor_, x, len(self.classes_))))
 
     def predict(self, X: Any) -> np.ndarray:
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -111,6 +156,7 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "predictor_")
         if callable(self._audit):
             self._audit = self._audit()
+            _warn(_remarks(self._audit))
         return self._audit
 
     @property
@@ -123,41 +169,101 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         return self.audit_.class_prior
 
     @property
+    def noise_range_(self) -> tuple[float, float]:
+        return self.audit_.noise_range
+
+    @property
     def label_issues_(self) -> pd.DataFrame:
         audit = self.audit_
+        verdicts = Verdicts.of(self._y, audit, *self._guesses)
         columns = {
-            "given": self.classes_[audit.given],
-            "suggested": self.classes_[audit.suggested],
-            "score": audit.score,
-            "is_issue": audit.is_issue,
+            "given": pd.Series(self.classes_[self._y]).where(self._y != UNLABELLED),
+            "suggested": self.classes_[verdicts.suggested],
+            "score": verdicts.score,
+            "is_issue": verdicts.is_issue,
         }
-        return pd.DataFrame(columns, index=self._index)
+        issues = pd.DataFrame(columns)
+        return issues if self._index is None else issues.set_axis(self._index)
+
+    def __dir__(self) -> list[str]:
+        # Notebooks read every attribute that is listed, and so does the base class to list them.
+        pending = _FROM_AUDIT if callable(vars(self).get("_audit")) else ()
+        return [
+            name for name in object.__dir__(self) if name not in pending and hasattr(self, name)
+        ]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "predictor_" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
+        tags.input_tags.three_d_array = tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def _config(self) -> ConfigDict:
-        config = default_config()
-        config.method, config.model, config.progress = self.method, self.model, bool(self.verbose)
-        if self.epochs is not None:
-            if not isinstance(self.epochs, int | np.integer) or self.epochs < 1:
-                raise ValueError(f"epochs must be a positive integer or None, not {self.epochs!r}.")
-            config.epochs = int(self.epochs)
-        is_seed = isinstance(self.random_state, int | np.integer)
-        rng = check_random_state(self.random_state)
-        config.seed = int(self.random_state if is_seed else rng.randint(2**31))
-        known = method_options(config)
-        for name, value in (self.method_options or {}).items():
-            if name not in known:
-                raise ValueError(f"{self.method!r} has no option {name!r}. It has: {list(known)}.")
-            with config[self.method].ignore_type():
-                config[self.method][name] = value
-        return config
+    def _read_training(self, X: Any, groups: Any, notes: list[str]) -> tuple[Inputs, int]:
+        """The inputs and their count. It keeps what later inputs are matched by."""
+        frame = as_frame(X)
+        # The copy keeps a deferred audit right if the caller changes X in the meantime.
+        x = as_numbers(X, copy=self.method != "auto") if frame is None else frame
+        if frame is None and has_gaps(x):
+            frame = pd.DataFrame(x)
+        rows, self.n_features_in_ = x.shape[:2]
+        self._index = None if frame is None else frame.index
+        self.__dict__.pop("feature_names_in_", None)
+        cells = None if groups is None else series_cells(one_a_row(groups, rows, "groups"))
+        if frame is None:
+            self._sparse = isinstance(x, Features)
+            sample = x[:: -(-rows // _MEDIAN_ROWS)]
+            self._medians = np.median(sample * 1.0, 0) if getattr(x, "ndim", 0) == 2 else None
+            layout = {"kind": "array", "shape": x.shape[1:]}
+            return Inputs(x, layout, {}, None, "y", groups=joined_groups(None, cells, notes)), rows
+        self._names = [str(name) for name in frame.columns]
+        if _has_names(frame):
+            self.feature_names_in_ = np.array(self._names, object)
+        strings = np.ndim(X[:1] if isinstance(X, list | tuple) else X) == 1
+        options = ReadOptions(text=tuple(self._names) if strings else ())
+        return frame_inputs(frame_table(frame, self._names), options, cells, notes), rows
+
+    def _read_table(self, X: Any, notes: list[str]) -> Any:
+        """Columns are matched by name if both tables have names, and otherwise by position."""
+        frame = as_frame(X)
+        if frame is None:
+            x = as_numbers(X)
+            frame = pd.DataFrame(x.sparse.toarray() if isinstance(x, Features) else x)
+        by_name = _has_names(frame) and hasattr(self, "feature_names_in_")
+        if not by_name:
+            self._check_width(frame.shape[1])
+        table = frame_table(frame, list(frame.columns) if by_name else self._names)
+        return type_columns_like(table, self._encoding.layout, ReadOptions())
+
+    def _read_array(self, X: Any, notes: list[str]) -> Any:
+        x, shape = as_numbers(X), self._encoding.layout["shape"]
+        self._check_width(x.shape[1])
+        if x.shape[1:] != shape:
+            raise ValueError(f"Each input must be {shape}, as in fit, not {x.shape[1:]}.")
+        if self._sparse:
+            return x if isinstance(x, Features) else as_numbers(csr_array(x))
+        if has_gaps(x):
+            notes.append("Empty cells are filled with the training median.")
+            return np.where(np.isnan(x), self._medians, x)
+        return x.sparse.toarray() if isinstance(x, Features) else x
+
+    def _check_width(self, width: int) -> None:
+        if width != self.n_features_in_:
+            raise ValueError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
 
 
-def _with_channels(x: np.ndarray) -> np.ndarray:
-    if x.ndim > 4:
-        raise ValueError(f"Expected (N, D) features or (N, H, W[, C]) images, not {x.shape}.")
-    return x[..., None] if x.ndim == 3 else x
+def _has_names(frame: pd.DataFrame) -> bool:
+    return all(isinstance(name, str) for name in frame.columns)
+
+
+def _remarks(audit: Any) -> list[str]:
+    return [] if callable(audit) or audit.learnt else [NOTHING_LEARNT]
+
+
+def _warn(notes: Iterable[str]) -> None:
+    for note in notes:
+        warnings.warn(note, UserWarning, stacklevel=3)

@@ -8,40 +8,41 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
+import pyarrow as pa
 
 from peer_jax.commands import destination
-from peer_jax.commands.common import print_notes, probabilities, read_options
-from peer_jax.data.dataset import Rows
-from peer_jax.io.inputs import Inputs
-from peer_jax.io.labels import UNLABELLED, find_classes, match_classes
-from peer_jax.io.limits import check_limit
-from peer_jax.io.read import read_like, read_training
-from peer_jax.io.wording import fold, listed
+from peer_jax.commands.common import print_notes, read_options
+from peer_jax.io.columns import Columns
+from peer_jax.io.labels import UNLABELLED, class_key, find_classes, match_classes
+from peer_jax.io.read import check_exists, read_like, read_training
+from peer_jax.io.wording import listed
 
 if TYPE_CHECKING:
-    from peer_jax.encoders.photos import Preparation
     from peer_jax.report.findings import Findings
-    from peer_jax.run.result import Predictor
     from peer_jax.run.saved import SavedModel
-
-_FEATURE_MODELS = ("auto", "linear", "mlp")
 
 
 def run(args: Namespace) -> None:
     if (args.method == "confidence_scored") != bool(args.confidence):
         raise ValueError("--method confidence_scored and --confidence COLUMN go together.")
-    sources = [Path(source) for source in (args.data, args.test) if source]
-    destination.check_run_folder(args.out, sources, overwrite=args.overwrite)
+    sources = [Path(check_exists(source)) for source in (args.data, args.test) if source]
+    with destination.claimed(args.out, sources, overwrite=args.overwrite) as draft:
+        findings, model = _train(args)
+        _write(findings, model, draft)
+
+    from peer_jax.report.summary import summarise
+
+    print(summarise(findings))
+    print(f"\nOpen {args.out / destination.REPORT}, or go through {args.out / destination.ISSUES}")
+
+
+def _train(args: Namespace) -> "tuple[Findings, SavedModel]":
     options = read_options(args)
     notes: list[str] = []
     inputs = read_training(args.data, options, notes)
-    y, classes = find_classes(inputs.labels, inputs.label_source, options.unlabelled, notes)
-    test = inputs.test
-    if args.test:
-        test = read_like(args.test, inputs.layout, options, notes, labelled=True)
-    if test:
-        y_test = match_classes(test.labels, test.label_source, classes, options.unlabelled, notes)
+    labels = y, classes = find_classes(
+        inputs.labels, inputs.label_source, options.unlabelled, notes
+    )
     chosen = {
         "method": args.method,
         "model": args.model,
@@ -50,46 +51,57 @@ def run(args: Namespace) -> None:
         "class_prior": _class_prior(args.class_prior, classes),
         "method_options": dict(args.option) if args.option else None,
     }
-    print_notes(notes)
-    printed = len(notes)
+    printed = print_notes(notes)
 
-    from peer_jax.estimator import PeerClassifier
     from peer_jax.report.findings import Findings, Verdicts
-    from peer_jax.run import compile_cache
+    from peer_jax.run import compile_cache, pipeline
     from peer_jax.run.saved import SavedModel
 
     compile_cache.enable()
-    prepare = _preparation(args, inputs)
-
-    def prepared(rows: Any) -> Rows:
-        return prepare(rows, notes, cache=not args.no_cache) if prepare else rows
-
-    x, x_test = prepared(inputs.x), prepared(test.x) if test else None
-    check_limit(args.data, "bytes of data", int(np.prod(x.shape)) * x.dtype.itemsize)
-    labelled = y != UNLABELLED
-    classifier = PeerClassifier(**chosen, verbose=sys.stderr.isatty()).fit(
-        x[:] if labelled.all() else x[np.flatnonzero(labelled)],
-        y[labelled],
-        confidence=None if inputs.confidence is None else inputs.confidence[labelled],
+    config = pipeline.build_config(
+        args.method,
+        args.model,
+        args.epochs,
+        args.seed,
+        chosen["method_options"],
+        sys.stderr.isatty(),
     )
-    predictor, audit = classifier.predictor_, classifier.audit_
-    scores = {}
-    if x_test is not None:
-        scored = y_test != UNLABELLED
-        right = _best(predictor, x_test, scored, classes)[0] == y_test[scored]
-        scores = {"test_rows": len(right), "test_accuracy": float(right.mean())}
-    images = prepare.settings if prepare else None
-    settings = {"method": args.method, **classifier.settings_}
-    if images:
-        settings |= {"backbone": images["backbone"] or "none", "image_size": images["size"]}
-    verdicts = Verdicts.of(y, audit, *_best(predictor, x, ~labelled, classes))
-    history = classifier.history_
+    asked = {"backbone": args.backbone, "image_size": args.image_size, "cache": not args.no_cache}
+    encoding, x = pipeline.encode_training(inputs, labels, config, notes, source=args.data, **asked)
+    if isinstance(inputs.x, Columns):
+        inputs = inputs._replace(x=x)
+        pa.default_memory_pool().release_unused()  # Training needs the room that the table took.
+    test = inputs.test
+    if args.test:
+        test = read_like(args.test, encoding.layout, options, notes, labelled=True)
+    if test:
+        y_test = match_classes(test.labels, test.label_source, classes, options.unlabelled, notes)
+        x_test = pipeline.encode_new(
+            encoding, test.x, notes, allow_drift=args.allow_drift, cache=not args.no_cache
+        )
     print_notes(notes[printed:])
-    _publish(
+
+    fitted = pipeline.fit_labelled(x, inputs, labels, config, class_prior=chosen["class_prior"])
+    predictor, audit = fitted.predictor, fitted.audit() if callable(fitted.audit) else fitted.audit
+    print_notes(fitted.notes)
+    notes += fitted.notes
+    scores = {}
+    if test:
+        scored = y_test != UNLABELLED
+        right = pipeline.likeliest(predictor, x_test, len(classes), scored)[0] == y_test[scored]
+        scores = {"test_rows": len(right), "test_accuracy": float(right.mean())}
+    settings: dict[str, Any] = {"method": args.method, **fitted.settings}
+    if images := encoding.images:
+        settings |= {"backbone": images["backbone"] or "none", "image_size": images["size"]}
+    if encoder := encoding.layout.get("text_encoder"):
+        settings["backbone"] = encoder["backbone"]
+    verdicts = Verdicts.of(
+        y, audit, *pipeline.likeliest(predictor, x, len(classes), y == UNLABELLED)
+    )
+    history = fitted.history
+    return (
         Findings(args.data, inputs, classes, audit, verdicts, settings, history, scores, notes),
-        SavedModel(predictor, classes, inputs.layout, images, chosen),
-        args,
-        sources,
+        SavedModel(predictor, classes, encoding.layout, images, chosen, encoding.arrays),
     )
 
 
@@ -97,64 +109,26 @@ def _class_prior(text: str | None, classes: Sequence[str]) -> str | list[float] 
     if text is None or text == "balanced":
         return text
     pairs = re.findall(r"(.+?)=\s*(\d+\.?\d*|\.\d+)\s*(?:,|$)", text)
-    shares = {fold(name): float(share) for name, share in pairs}
-    if set(shares) != set(map(fold, classes)) or not all(shares.values()):
+    shares = {class_key(name): float(share) for name, share in pairs}
+    if set(shares) != set(map(class_key, classes)) or not all(shares.values()):
         raise ValueError(
             "--class-prior must be 'balanced', or NAME=SHARE with a positive share for each of "
             f"{listed(classes)}, joined by commas."
         )
-    return [shares[fold(name)] / sum(shares.values()) for name in classes]
+    return [shares[class_key(name)] / sum(shares.values()) for name in classes]
 
 
-def _preparation(args: Namespace, inputs: Inputs) -> "Preparation | None":
-    """Photo files go through the backbone unless a convolutional model is named."""
-    files = isinstance(inputs.x, list)
-    if not files and args.backbone in (None, "none"):
-        if args.image_size:
-            raise ValueError(f"--image-size is for photos, and {args.data} is used as it is.")
-        return None
-    if not isinstance(inputs.x, list) and len(inputs.x.shape) != 4:
-        raise ValueError(f"--backbone is for images, and {args.data} holds none.")
-
-    from peer_jax.encoders.photos import Preparation, typical_side, working_size
-    from peer_jax.models.pretrained import DEFAULT_BACKBONE
-
-    backbone = args.backbone or (DEFAULT_BACKBONE if args.model in _FEATURE_MODELS else "none")
-    size = args.image_size or working_size(typical_side(inputs.x), backbone=backbone != "none")
-    return Preparation(size, None if backbone == "none" else backbone)
-
-
-def _best(
-    predictor: "Predictor", x: Rows, where: np.ndarray, classes: Sequence[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The likeliest class of the chosen rows, and its probability."""
-    best, confidence = [np.empty(0, int)], [np.empty(0)]
-    for batch in probabilities(predictor, x, np.flatnonzero(where), len(classes)):
-        best.append(batch.argmax(1))
-        confidence.append(batch.max(1))
-    return np.concatenate(best), np.concatenate(confidence)
-
-
-def _publish(
-    findings: "Findings", model: "SavedModel", args: Namespace, sources: list[Path]
-) -> None:
+def _write(findings: "Findings", model: "SavedModel", folder: Path) -> None:
     from peer_jax.report.page import write_page
     from peer_jax.report.spreadsheet import write_issues, write_transition
-    from peer_jax.report.summary import summarise
     from peer_jax.run.saved import save_model
 
-    # Another run may have filled the folder while this one was training.
-    destination.check_run_folder(args.out, sources, overwrite=args.overwrite)
     # NaN, which some metrics are, is not JSON.
     metrics = json.loads(
         json.dumps(findings.metrics(), default=float), parse_constant=lambda _: None
     )
-    with destination.staged(args.out) as draft:
-        draft.mkdir()
-        save_model(model, draft)
-        write_issues(findings, draft / destination.ISSUES)
-        write_transition(findings, draft / destination.TRANSITION)
-        write_page(findings, draft / destination.REPORT)
-        (draft / destination.METRICS).write_text(json.dumps(metrics, indent=1) + "\n")
-    print(summarise(findings))
-    print(f"\nOpen {args.out / destination.REPORT}, or go through {args.out / destination.ISSUES}")
+    save_model(model, folder)
+    write_issues(findings, folder / destination.ISSUES)
+    write_transition(findings, folder / destination.TRANSITION)
+    write_page(findings, folder / destination.REPORT)
+    (folder / destination.METRICS).write_text(json.dumps(metrics, indent=1) + "\n")

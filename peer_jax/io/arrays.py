@@ -12,17 +12,21 @@ from peer_jax.data.npz import read_arrays
 from peer_jax.io.inputs import Inputs, numbering
 from peer_jax.io.limits import check_limit
 from peer_jax.io.options import ReadOptions
+from peer_jax.io.rows import checked_weights, joined_groups
 from peer_jax.io.table import as_text
 
 
-def read_archive(path: Path, options: ReadOptions, labelled: bool, training: bool) -> Inputs:
+def read_archive(
+    path: Path, options: ReadOptions, notes: list[str], *, labelled: bool, training: bool
+) -> Inputs:
     """Reads `x`, and `y` if labelled. A training archive may also hold `x_test` and `y_test`."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             check_limit(path, "bytes of data", sum(item.file_size for item in archive.filelist))
     label = (options.label or "y") if labelled else None
-    confidence = options.confidence if training else None
-    required = [name for name in ("x", label, options.id, confidence) if name]
+    roles = (options.confidence, options.weight, options.group) if training else (None,) * 3
+    confidence, weight, group = roles
+    required = [name for name in ("x", label, options.id, *roles) if name]
     arrays = read_arrays(path, required, ("x_test", "y_test") if training else ())
 
     def column(name: str, x: str) -> pa.ChunkedArray:
@@ -44,6 +48,12 @@ def read_archive(path: Path, options: ReadOptions, labelled: bool, training: boo
     test = split("test", "x_test", "y_test") if {"x_test", "y_test"} <= set(arrays) else None
     if test and test.layout != inputs.layout:
         raise ValueError(f"The rows of 'x' and of 'x_test' in {path} must have the same shape.")
+    if weight:
+        weights = checked_weights(arrays[weight], len(arrays["x"]), f"Array {weight!r} of {path}")
+        inputs = inputs._replace(weights=weights)
+    if training:
+        ids, groups = (column(name, "x") if name else None for name in (options.id, group))
+        inputs = inputs._replace(groups=joined_groups(ids, groups, notes))
     return inputs._replace(test=test, confidence=arrays.get(confidence or ""))
 
 

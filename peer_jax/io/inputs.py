@@ -1,14 +1,11 @@
 """What every reader of a user's file returns."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-
-from peer_jax.data.dataset import Rows
 
 # How a file became inputs, as JSON values, so that later files can be read the same way.
 # `kind` is "table", "photos" or "array".
@@ -19,22 +16,26 @@ class Inputs(NamedTuple):
     """One file's rows, in its order.
 
     Attributes:
-      x: features, image arrays, or a list of image files.
+      x: `columns.Columns`, features, image arrays, or a list of image files.
       keys: the columns by which the user finds a row again: an id, a path or a number.
       labels: as text, with "" for none. It is None if labels were not asked for.
       label_source: where the labels are, for messages.
       preview: a few cells of each row, for the report.
       confidence: the labeller's confidence in each label.
+      weights: how much each row counts.
+      groups: integers, shared by rows that belong together.
       test: test rows that came in the same file.
     """
 
-    x: Rows | list[Path]
+    x: Any
     layout: Layout
     keys: Mapping[str, pa.ChunkedArray]
     labels: pa.ChunkedArray | None
     label_source: str
     preview: Mapping[str, pa.ChunkedArray] = MappingProxyType({})
     confidence: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
     test: "Inputs | None" = None
 
 

@@ -1,7 +1,7 @@
 """From labels as they were typed to classes."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from peer_jax.io.wording import counted, fold, listed, quoted
 
 UNLABELLED = -1
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?")
+_WHOLE = re.compile(r"(-?(0|[1-9]\d*))[.,]00?")
 
 
 class Labels(NamedTuple):
@@ -21,14 +22,24 @@ class Labels(NamedTuple):
     classes: tuple[str, ...]
 
 
+def class_key(name: str) -> str:
+    """What the spellings of one class share.
+
+    >>> [class_key(name) for name in (" Cat", "1.0", "01", "1.10")]
+    ['cat', '1', '01', '1.10']
+    """
+    whole = _WHOLE.fullmatch(key := fold(name))
+    return whole[1] if whole else key
+
+
 def _spellings(text: pa.ChunkedArray, unlabelled: Collection[str]) -> dict[str, list[str]]:
     """Each class's spellings, commonest first, under its folded name."""
     counts = pc.value_counts(text)
     order = np.argsort(-counts.field("counts").to_numpy(), kind="stable")
-    blank = {"", *map(fold, unlabelled)}
+    blank = {"", *map(class_key, unlabelled)}
     groups: dict[str, list[str]] = {}
     for spelling in counts.field("values").take(order).to_pylist():
-        if (key := fold(spelling)) not in blank:
+        if (key := class_key(spelling)) not in blank:
             groups.setdefault(key, []).append(spelling)
     return groups
 
@@ -62,23 +73,27 @@ def find_classes(
     if merged := [" = ".join(map(quoted, group[:5])) for group in groups if len(group) > 1]:
         more = f"; and {len(merged) - 8:,} more" if len(merged) > 8 else ""
         notes.append(
-            "Names that differ only in case or surrounding spaces are one class, under the first "
-            f"spelling: {'; '.join(merged[:8])}{more}."
+            "Names that differ only in case, surrounding spaces or a final .0 are one class, under "
+            f"the first spelling: {'; '.join(merged[:8])}{more}."
         )
-    if labelled < len(y):
-        notes.append(
-            f"{counted(len(y) - labelled, 'row')} without a label: left out of training, and "
-            "given a suggestion at the end of label_issues.csv."
+    notes.extend(remarks(Labels(y, classes), "label_issues.csv", "pass it to --unlabelled"))
+    return Labels(y, classes)
+
+
+def remarks(labels: Labels, issues: str, remedy: str) -> Iterator[str]:
+    """Notes on missing and doubtful labels. `issues` is where suggestions go."""
+    y, classes = labels
+    if unlabelled := int(np.sum(y == UNLABELLED)):
+        yield (
+            f"{counted(unlabelled, 'row')} without a label: left out of training, and given a "
+            f"suggestion in {issues}."
         )
-    placeholders = MISSING | ({"-1"} if "0" in classes else set())
-    if doubtful := [name for name in classes if fold(name) in placeholders]:
-        notes.append(
-            f"Read as a class: {listed(doubtful)}. If that means no label, pass it to --unlabelled."
-        )
+    placeholders = MISSING | ({"-1"} if "0" in map(class_key, classes) else set())
+    if doubtful := [name for name in classes if class_key(name) in placeholders]:
+        yield f"Read as a class: {listed(doubtful)}. If that means no label, {remedy}."
     counts = np.bincount(y[y != UNLABELLED])
     if single := [classes[at] for at in np.flatnonzero(counts == 1)]:
-        notes.append(f"Classes with a single example, which may be typos: {listed(single)}.")
-    return Labels(y, classes)
+        yield f"Classes with a single example, which may be typos: {listed(single)}."
 
 
 def _check_classes(source: str, classes: Sequence[str], rows: int) -> None:
@@ -111,7 +126,7 @@ def match_classes(
 ) -> np.ndarray:
     """Test labels as indices into `classes`. Those of other classes become `len(classes)`."""
     groups = _spellings(text, unlabelled)
-    known = [groups.pop(fold(name), []) for name in classes]
+    known = [groups.pop(class_key(name), []) for name in classes]
     if not any(known):
         raise ValueError(f"{source} has none of the training classes ({listed(classes)}).")
     if groups:

@@ -6,6 +6,7 @@ LIMITS = {
     "rows × classes": 1_000_000_000,
     "rows × features": 2_000_000_000,
     "bytes of data": 16_000_000_000,
+    "characters in a line": 32_000_000,
     "pixels in an image array": 1024 * 1024,
 }
 

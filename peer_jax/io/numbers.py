@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +17,7 @@ MISSING = frozenset(
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = r" '’\x{a0}\x{2009}\x{202f}"
 _CURRENCY = r"[\s\x{a0}\x{202f}]*\p{Sc}[\s\x{a0}\x{202f}]*"
+_TRUTHS = pa.array(["true", "false", None])
 _GLANCE = 64  # Cells that settle most questions before a whole column is searched.
 
 
@@ -69,6 +71,8 @@ def _readings(cells: pa.ChunkedArray, missing: Collection[str]) -> dict[str, pa.
             if not pc.any(pc.match_substring(text, ".")).as_py():
                 return dict.fromkeys(".,", pc.if_else(pc.is_nan(values), None, values))
     text = tidy(cells, missing)
+    if pc.all(pc.is_in(text, _TRUTHS)).as_py():
+        return dict.fromkeys(".,", pc.cast(pc.equal(text, "true"), pa.float64()))
     return {mark: values for mark in ".," if (values := _parse(text, mark)) is not None}
 
 
@@ -79,16 +83,18 @@ def convert_numbers(
     missing: Collection[str],
     decimal: str | None,
     usual: str | None = None,
-) -> str | None:
+) -> tuple[str | None, dict[str, dict[str, Any]]]:
     """Replaces each named column that holds only numbers by its values.
 
     A column such as `1,234` reads both ways. It follows `decimal`, or else the file's other
     columns, or else the `usual` mark of this user's files if that is the mark it holds.
 
     Returns:
-      the file's decimal mark, if it shows one.
+      the file's decimal mark, if it shows one, and the columns that are written in `percent` or
+      whose points were taken for decimal marks unconfirmed (`guessed_mark`).
     """
     shown, doubtful = set(), {}
+    forms: dict[str, dict[str, Any]] = {}
     for name in names:
         cells = table.columns[name]
         if is_numeric(cells):
@@ -96,6 +102,8 @@ def convert_numbers(
                 table.columns[name] = pc.if_else(pc.is_null(tidy(cells, missing)), None, cells)
             continue
         readings = _readings(cells, missing)
+        if readings and pc.any(pc.match_substring(as_text(cells), "%")).as_py():
+            forms[name] = {"percent": True}
         if len(readings) == 2 and not readings["."].equals(readings[","]):
             doubtful[name] = readings
         elif readings:
@@ -104,7 +112,9 @@ def convert_numbers(
     mark = decimal or (next(iter(shown)) if len(shown) == 1 else None)
     for name, readings in doubtful.items():
         table.columns[name] = readings[mark or _safe_mark(table, name, readings, usual)]
-    return mark
+        if not mark:
+            forms.setdefault(name, {})["guessed_mark"] = True
+    return mark, forms
 
 
 def _safe_mark(
@@ -121,7 +131,11 @@ def _safe_mark(
     if mark == "." and usual is None and pc.all(differs).as_py():
         return mark
     small, large = readings[mark][index].as_py(), readings[_OTHER_MARK[mark]][index].as_py()
+    remedy = table.advice(
+        f"give the decimal mark with --decimal {mark} (for {small:g}) or --decimal "
+        f"{_OTHER_MARK[mark]}",
+        "convert the column to numbers.",
+    )
     raise ValueError(
-        f"{table.cell(name, index)}: {quoted(cell)} could mean {small:g} or {large:g}, so give "
-        f"the decimal mark with --decimal {mark} (for {small:g}) or --decimal {_OTHER_MARK[mark]}"
+        f"{table.cell(name, index)}: {quoted(cell)} could mean {small:g} or {large:g}, so {remedy}"
     )

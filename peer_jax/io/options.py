@@ -11,10 +11,16 @@ class ReadOptions(NamedTuple):
     image: str | None = None
     image_root: str | None = None
     confidence: str | None = None
+    weight: str | None = None
+    group: str | None = None
     ignore: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     unlabelled: tuple[str, ...] = ()
     decimal: str | None = None
+    date_order: str | None = None
     delimiter: str | None = None
+    no_quotes: bool = False
+    sheet: str | None = None
     encoding: str = "utf-8"

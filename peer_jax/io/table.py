@@ -1,30 +1,38 @@
-"""From a CSV, TSV or Parquet file to named columns. No column's type is decided here."""
+"""From a file of rows to named columns. No column's type is decided here."""
 
 import difflib
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from peer_jax.io.delimited import read_delimited
+from peer_jax.io.json_lines import read_json_lines
 from peer_jax.io.limits import check_limit
 from peer_jax.io.options import ReadOptions
+from peer_jax.io.text_files import content_suffix
 from peer_jax.io.wording import fold, listed, quoted
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
-TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", "")
+_PARQUET, _EXCEL, _JSON = (".parquet", ".pq"), (".xlsx", ".xlsm"), (".jsonl", ".ndjson", ".json")
+_DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", "")
 
 
 class Table(NamedTuple):
-    """Columns of equal length. Messages count data rows from 1, passing over empty rows."""
+    """Columns of equal length. Messages count data rows from 1, passing over empty rows.
+
+    Attributes:
+      index: a DataFrame's names for its rows. A file has none.
+      saved_index: the columns in which pandas saved an index.
+    """
 
     path: Path
     columns: dict[str, pa.ChunkedArray]
+    index: Any = None  # type: ignore[assignment]  # Shadows `tuple.index`.
+    saved_index: tuple[str, ...] = ()
 
     @property
     def rows(self) -> int:
@@ -49,7 +57,23 @@ class Table(NamedTuple):
         )
 
     def cell(self, column: str, index: int) -> str:
-        return f"{self.path}, data row {index + 1:,}, column {quoted(column)}"
+        row = f"data row {index + 1:,}" if self.index is None else f"row {self.index[index]}"
+        return f"{self.path}, {row}, column {quoted(column)}"
+
+    def advice(self, for_files: str, for_frames: str) -> str:
+        """A remedy that is open to this user: the command has flags, and Python has pandas."""
+        return for_files if self.index is None else for_frames
+
+    def check_flat(self, name: str) -> None:
+        if is_opaque(self.columns[name]):
+            raise ValueError(
+                f"Column {quoted(name)} of {self.path} holds {self.columns[name].type}, where each "
+                "row needs one text or number."
+            )
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in _PARQUET + _EXCEL or content_suffix(path) in _JSON + _DELIMITED
 
 
 def is_opaque(cells: pa.ChunkedArray) -> bool:
@@ -73,10 +97,21 @@ def read_table(
 ) -> Table:
     """Reads the file. `expected` column names tell the header from any title rows above it."""
     check_limit(path, "bytes of data", path.stat().st_size)
-    if path.suffix.lower() in PARQUET_SUFFIXES:
-        names, columns = _read_parquet(path)
-    else:
-        names, columns = read_delimited(path, options, expected, notes)
+    suffix = content_suffix(path)
+    if suffix in _PARQUET:
+        return _read_parquet(path)
+    if suffix in _JSON:
+        return checked_table(path, *read_json_lines(path, options.encoding))
+    if suffix in _EXCEL:
+        from peer_jax.io.workbook import read_workbook
+
+        return checked_table(path, *read_workbook(path, options.sheet, expected, notes))
+    from peer_jax.io.delimited import read_delimited
+
+    return checked_table(path, *read_delimited(path, options, expected, notes))
+
+
+def checked_table(path: Path, names: Sequence[str], columns: Sequence[pa.ChunkedArray]) -> Table:
     if not columns or not len(columns[0]):
         raise ValueError(f"{path} has no rows: it needs a header and then one row an example.")
     check_limit(path, "rows", len(columns[0]))
@@ -85,7 +120,7 @@ def read_table(
     return Table(path, dict(zip(names, columns, strict=True)))
 
 
-def _read_parquet(path: Path) -> tuple[list[str], list[pa.ChunkedArray]]:
+def _read_parquet(path: Path) -> Table:
     try:
         with pq.ParquetFile(path) as file:
             check_limit(path, "rows", file.metadata.num_rows)
@@ -93,4 +128,6 @@ def _read_parquet(path: Path) -> tuple[list[str], list[pa.ChunkedArray]]:
             table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"{path} is damaged or is not a Parquet file ({error}).") from error
-    return table.column_names, table.columns
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    saved = tuple(name for name in index if name in table.column_names)
+    return checked_table(path, table.column_names, table.columns)._replace(saved_index=saved)

@@ -1,4 +1,4 @@
-"""Gives each column of a table its role: label, id, image path, feature or none."""
+"""Gives each column of a table its role: label, id, group, weight, image path, input or none."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peer_jax.io.columns import encode, plan_columns
+from peer_jax.io.columns import type_columns, type_columns_like
 from peer_jax.io.inputs import Inputs, Layout, numbering
 from peer_jax.io.numbers import convert_numbers, is_numeric
 from peer_jax.io.options import ReadOptions
 from peer_jax.io.photos import find_path_column, listed_photos
+from peer_jax.io.rows import checked_weights, joined_groups
 from peer_jax.io.table import Table, as_text, is_opaque, read_table
 from peer_jax.io.wording import listed, quoted
 
@@ -25,31 +26,59 @@ def read_training_table(path: Path, options: ReadOptions, notes: list[str]) -> I
         id=_id_column(table, options.id, "id", label),
         ignore=tuple(_named(table, options.ignore, "--ignore")),
         categorical=tuple(_named(table, options.categorical, "--categorical")),
+        text=tuple(_named(table, options.text, "--text")),
     )
-    labels, source = _text(table, label), f"Column {quoted(label)} of {path}"
-    confidence = options.confidence and table.require(options.confidence, "check --confidence.")
+    confidence, weight, group = (
+        (asked := getattr(options, flag)) and table.require(asked, f"check --{flag}.")
+        for flag in ("confidence", "weight", "group")
+    )
+    if label in (confidence, weight, group):
+        raise ValueError(
+            f"Column {quoted(label)} of {path} holds the labels, and has no other use."
+        )
+    ids, groups = (_text(table, name) if name else None for name in (options.id, group))
     rest = [name for name in table.columns if name not in (label, confidence, *options.ignore)]
     image = _image_column(table, rest, options)
-    features = [name for name in rest if name not in (options.id, image)]
-    layout: Layout = {"label": label, "id": options.id}
-    keys = _keys(table, options.id, image)
-    scores = _confidence(table, confidence, options) if confidence else None
+    features = [name for name in rest if name not in (options.id, image, weight, group)]
+    if index := [name for name in features if name in table.saved_index]:
+        notes.append(f"Not used as input: {listed(index)} (the index that pandas saved).")
+        features = [name for name in features if name not in index]
+    inputs = Inputs(
+        [],
+        {"kind": "photos" if image else "table", "label": label, "id": options.id},
+        _keys(table, options.id, image),
+        _text(table, label),
+        f"Column {quoted(label)} of {path}",
+        confidence=_numbers(table, confidence, options) if confidence else None,
+        groups=joined_groups(ids, groups, notes),
+    )
+    if weight:
+        values, source = _numbers(table, weight, options), f"Column {quoted(weight)} of {path}"
+        inputs = inputs._replace(weights=checked_weights(values, table.rows, source, first=1))
     if image:
         if features:
             notes.append(f"Only the photos in {quoted(image)} are input, not {listed(features)}.")
-        layout |= {"kind": "photos", "image": image}
-        return Inputs(
-            listed_photos(table, image, options), layout, keys, labels, source, {}, scores
-        )
+        photos = listed_photos(table, image, options)
+        return inputs._replace(x=photos, layout=inputs.layout | {"image": image})
 
-    flat = [name for name in features if not is_opaque(table.columns[name])]
-    preview = {name: table.columns[name] for name in flat[:_PREVIEW_COLUMNS]}
-    numeric = [name for name in flat if name not in options.categorical]
-    decimal = convert_numbers(table, numeric, missing=options.missing, decimal=options.decimal)
-    plan = plan_columns(table, features, options, label, pc.unique(labels).to_pylist(), notes)
-    layout |= {"kind": "table", "columns": plan, "decimal": decimal, "missing": options.missing}
-    x = encode(table, plan, options, notes)
-    return Inputs(x, layout, keys, labels, source, preview, scores)
+    written = {name: cells for name in features if not is_opaque(cells := table.columns[name])}
+    columns = type_columns(table, features, options, notes)
+    texts = [column.name for column in columns.typed if column.kind == "text"]
+    shown = list(dict.fromkeys([*texts, *written]))[:_PREVIEW_COLUMNS]
+    return inputs._replace(x=columns, preview={name: written[name] for name in shown})
+
+
+def frame_inputs(
+    table: Table, options: ReadOptions, groups: pa.ChunkedArray | None, notes: list[str]
+) -> Inputs:
+    """A DataFrame's columns as inputs. Its labels and groups come apart from it."""
+    id_column = table.find("id")
+    if id_column:
+        notes.append(f"Not used as input: {quoted(id_column)} (it identifies rows).")
+    joined = joined_groups(_text(table, id_column) if id_column else None, groups, notes)
+    names = [name for name in table.columns if name != id_column]
+    columns = type_columns(table, names, options, notes)
+    return Inputs(columns, {"kind": "table"}, {}, None, "y", groups=joined)
 
 
 def read_table_like(
@@ -69,15 +98,7 @@ def read_table_like(
         return Inputs(photos, layout, _keys(table, id_column, image), labels, source)
 
     keys = _keys(table, id_column, None)
-    options = options._replace(missing=(*layout["missing"], *options.missing))
-    kinds = {table.require(c["name"], "the model was trained with it."): c["kind"] for c in plan}
-    for name, kind in kinds.items():
-        if kind != "vector":
-            _check_flat(table, name)
-    numeric = [name for name, kind in kinds.items() if kind == "number"]
-    usual = layout["decimal"] or "."
-    convert_numbers(table, numeric, missing=options.missing, decimal=options.decimal, usual=usual)
-    return Inputs(encode(table, plan, options, notes), layout, keys, labels, source)
+    return Inputs(type_columns_like(table, layout, options), layout, keys, labels, source)
 
 
 def _label_column(table: Table, name: str) -> str:
@@ -105,16 +126,8 @@ def _named(table: Table, values: Sequence[str], flag: str) -> Iterator[str]:
 
 
 def _text(table: Table, name: str) -> pa.ChunkedArray:
-    _check_flat(table, name)
+    table.check_flat(name)
     return as_text(table.columns[name])
-
-
-def _check_flat(table: Table, name: str) -> None:
-    if is_opaque(table.columns[name]):
-        raise ValueError(
-            f"Column {quoted(name)} of {table.path} holds {table.columns[name].type}, where each "
-            "row needs one text or number."
-        )
 
 
 def _keys(table: Table, id_column: str | None, image: str | None) -> dict[str, pa.ChunkedArray]:
@@ -125,8 +138,9 @@ def _keys(table: Table, id_column: str | None, image: str | None) -> dict[str, p
     return keys
 
 
-def _confidence(table: Table, name: str, options: ReadOptions) -> np.ndarray:
+def _numbers(table: Table, name: str, options: ReadOptions) -> np.ndarray:
+    table.check_flat(name)
     convert_numbers(table, [name], missing=options.missing, decimal=options.decimal)
     if not is_numeric(cells := table.columns[name]):
-        raise ValueError(f"Column {quoted(name)} of {table.path} must hold numbers from 0 to 1.")
+        raise ValueError(f"Column {quoted(name)} of {table.path} must hold numbers.")
     return pc.cast(cells, pa.float64()).to_numpy()

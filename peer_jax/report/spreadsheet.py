@@ -1,5 +1,6 @@
 """CSV files that are safe to open in a spreadsheet."""
 
+import csv
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from peer_jax.report.findings import Findings
 _FORMULA = r"(?s)^([\t\r\n]|[\s\p{Z}]*[=+\-@＝＋－＠].)"
 _SIGNED_NUMBER = r"^[-+](\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?$"
 _PREDICTION_COLUMNS = ("predicted", "confidence")
+_MOST_KEYS = 3  # An id, a path and a row number.
 
 Columns = Iterable[tuple[str, Any]]
 
@@ -70,6 +72,20 @@ def write_issues(findings: Findings, path: Path) -> None:
 def write_transition(findings: Findings, path: Path) -> None:
     columns = zip(findings.classes, map(_rounded, findings.audit.transition.T), strict=True)
     _write(path, [[("true \\ given", pa.array(findings.classes)), *columns]])
+
+
+def is_predictions(path: Path) -> bool:
+    """Whether a file has the header that `write_predictions` gives, with no column added."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        line = file.readline(2**22)
+    try:
+        names = next(csv.reader([line]))
+        start = names.index(_PREDICTION_COLUMNS[0])
+    except (csv.Error, ValueError):
+        return False
+    ours, classes = tuple(names[start : start + 2]), names[start + 2 :]
+    is_ours = ours == _PREDICTION_COLUMNS and all(name.startswith("p_") for name in classes)
+    return is_ours and len(classes) > 1 and start <= _MOST_KEYS
 
 
 def write_predictions(

@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 
 from peer_jax.audit.inputs import checked_prior
 from peer_jax.data.dataset import Examples
+from peer_jax.data.features import Features
 from peer_jax.models.patches import has_patches
 from peer_jax.noise import validate_transition
 from peer_jax.run.config import method_options
@@ -48,5 +49,5 @@ def fit(
         return auto_images.fit(examples, num_classes, config, class_prior=class_prior, **options)
     from peer_jax.run import auto_features
 
-    x = examples.x[:].reshape(len(examples.y), -1)
+    x = Features.of(examples.x).dense  # type: ignore[arg-type]
     return auto_features.fit(x, examples.y, num_classes, seed=config.seed, class_prior=class_prior)

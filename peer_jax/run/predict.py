@@ -5,6 +5,7 @@ import importlib
 import numpy as np
 
 from peer_jax.data.dataset import Rows
+from peer_jax.data.features import Features
 from peer_jax.run.result import Predictor
 
 # Imported on use, so that a model of features never loads Flax.
@@ -16,6 +17,6 @@ def predict_proba(predictor: Predictor, x: Rows) -> np.ndarray:
     if predictor.kind not in _MODULES:
         raise ValueError(f"Unknown kind of model {predictor.kind!r}. It may need a newer peer_jax.")
     if predictor.kind == "features":
-        x = x[:].reshape(len(x), -1)
+        x = Features.of(x).dense  # type: ignore[arg-type]
     module = importlib.import_module(f"peer_jax.{_MODULES[predictor.kind]}")
     return module.predict_proba(predictor, x)

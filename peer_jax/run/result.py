@@ -29,6 +29,7 @@ class Fit(NamedTuple):
       transition: the method's own estimate of T, if it has one.
       history: one record an epoch or round, with `stage`, `epoch` and numeric metrics.
       settings: what was chosen, as JSON values, to show to the user.
+      notes: remarks on the data, for the user.
     """
 
     predictor: Predictor
@@ -36,3 +37,4 @@ class Fit(NamedTuple):
     transition: np.ndarray | None
     history: list[dict[str, Any]]
     settings: dict[str, Any]
+    notes: tuple[str, ...] = ()

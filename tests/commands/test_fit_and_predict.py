@@ -97,7 +97,7 @@ def test_a_new_process_predicts_what_the_estimator_does(fitted, tmp_path):
 
 def test_predictions_are_written_in_batches(work, command, monkeypatch):
     command("predict", "run", "data.csv", "--out=whole.csv")
-    monkeypatch.setattr("peer_jax.commands.common._CELLS", 3 * 150)
+    monkeypatch.setattr("peer_jax.run.pipeline._CELLS", 3 * 150)
     command("predict", "run", "data.csv", "--out=parts.csv")
     whole, parts = work / "whole.csv", work / "parts.csv"
     np.testing.assert_allclose(probabilities_in(parts), probabilities_in(whole), atol=1e-5)
@@ -179,7 +179,7 @@ def test_output_is_all_or_nothing(work, command, monkeypatch):
         ("model.safetensors", lambda old: old[:50], "is damaged"),
         ("config.json", lambda old: old[:-9], "is damaged"),
         ("config.json", lambda old: old.replace(b'"fill"', b'"fall"'), "is damaged"),
-        ("config.json", lambda old: old.replace(b'version": 1', b'version": 2'), "upgrade"),
+        ("config.json", lambda old: old.replace(b'version": 2', b'version": 3'), "upgrade"),
     ],
 )
 def test_a_damaged_model_is_refused(work, command, name, damage, message):

@@ -11,7 +11,7 @@ def classes_of(labels, unlabelled=()):
 
 
 def test_names_are_kept_exactly():
-    labels = ["NA", "01", "1", "1.0", "café", "cafe", "Maße", "Masse", "None", "=x"] * 2
+    labels = ["NA", "01", "1", "1.10", "café", "cafe", "Maße", "Masse", "None", "=x"] * 2
     y, classes, _ = classes_of(labels)
     assert [classes[at] for at in y] == labels
     assert len(classes) == 10
@@ -26,6 +26,12 @@ def test_case_and_spaces_are_one_class_under_the_commonest_spelling():
     assert (y, classes) == ([0, 0, 0, 1, 0], ("Cat", "dog"))
     assert "'Cat' = 'cat ' = 'CAT'" in notes
     assert "single example, which may be typos: 'dog'" in notes
+
+
+def test_whole_numbers_are_one_class_with_or_without_a_decimal_zero():
+    y, classes, notes = classes_of(["1", "1.0", "1", "01", "2,0", "2.0", "2.0"])
+    assert (y, classes) == ([1, 1, 1, 0, 2, 2, 2], ("01", "1", "2.0"))
+    assert "'1' = '1.0'" in notes
 
 
 def test_rows_without_a_label_are_counted():

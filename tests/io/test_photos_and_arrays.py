@@ -49,9 +49,15 @@ def test_paths_that_lead_nowhere(tmp_path):
     with pytest.raises(ValueError, match="row 1, column 'file': there is no file 'a.jpg'"):
         read(path)
     assert read(path, image_root=str(tmp_path / "in")).x[1] == tmp_path / "in/b.jpg"
-    assert (
-        read(path, id="file").x.tolist() == read(path, ignore=("file",)).x.tolist() == [[0.5], [2]]
-    )
+    for flags in ({"id": "file"}, {"ignore": ("file",)}):
+        assert [column.name for column in read(path, **flags).x.typed] == ["size"]
+
+
+def test_a_leading_slash_stands_for_the_image_root_unless_the_path_is_absolute(tmp_path):
+    touch(tmp_path, "in/cats/a.jpg", "b.jpg")
+    (path := tmp_path / "t.csv").write_text(f"file,label\n/cats/a.jpg,x\n{tmp_path}/b.jpg,y\n")
+    found = read(path, image_root=str(tmp_path / "in")).x
+    assert found == [tmp_path / "in/cats/a.jpg", tmp_path / "b.jpg"]
 
 
 def test_npz_labels_may_be_negative_or_missing(tmp_path):

@@ -6,8 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from peer_jax.io import limits
-from peer_jax.io.options import ReadOptions
-from peer_jax.io.read import read_like, read_training
+from tests.reading import table
 
 CLEAN = "id,size,city,label\na,1.5,Zürich,NA\nb,,Oslo,01\nc,-2.25,Oslo,1\nd,1234.5,,\n"
 # size, size is missing, no city, Oslo, Zürich. The missing size gets the median.
@@ -34,25 +33,6 @@ SAVED_AS = {
     "header case and spaces": CLEAN.replace("id,size,city,label", "ID, size ,city, Label"),
     "other spellings": CLEAN.replace("b,,Oslo", "b,n/a, OSLO").replace("ü", "u\u0308"),
 }
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(text, layout=None, name="data.csv", **flags):
-        path = tmp_path / name
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        read.notes = []
-        if layout:
-            return read_like(str(path), layout, ReadOptions(**flags), read.notes)
-        return read_training(str(path), ReadOptions(**flags), read.notes)
-
-    return read
-
-
-def table(**columns):
-    """Semicolon-separated text with two alternating classes."""
-    rows = [(*cells, "ab"[at % 2]) for at, cells in enumerate(zip(*columns.values(), strict=True))]
-    return "".join(";".join(map(str, row)) + "\n" for row in [(*columns, "label"), *rows])
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
@@ -141,26 +121,6 @@ def test_a_bad_row_far_down_is_not_dropped(read):
         read("x,y,label\n" + "1,2,a\n" * 30_000 + "1,2,5,b\n")
 
 
-def test_identifiers_text_and_other_labels_are_named_and_are_not_features(read):
-    rows = range(40)
-    inputs = read(
-        table(
-            code=[n * n for n in rows],
-            counter=rows,
-            customerId=[7 * n for n in rows],
-            remark=[f"seen {n} times" for n in rows],
-            label_clean=["ab"[n % 3 % 2] for n in rows],
-            weight=[n / 4 for n in rows],
-            x=[n / 2 for n in rows],
-        ),
-        id="code",
-        ignore=("weight",),
-    )
-    assert inputs.x.tolist() == [[n / 2] for n in rows]
-    for name in ("counter", "customerId", "remark", "label_clean"):
-        assert f"'{name}'" in " ".join(read.notes)
-
-
 def test_numbers_can_be_declared_categories(read):
     assert read(table(zip=[20, 10, 20]), categorical=("zip",)).x.tolist() == [
         [0, 1],
@@ -174,7 +134,7 @@ def test_repeated_ids_are_joined_by_row_numbers(read):
 
 
 def test_later_tables_are_matched_by_column_name(read):
-    layout = read(CLEAN).layout
+    layout = read.plan(CLEAN)
     inputs = read("extra;CITY;size\n9;Oslo;2,5\n9;Lima;\n", layout)
     assert inputs.x.tolist() == [[2.5, 0, 0, 1, 0], [1.5, 1, 0, 0, 0]]
     assert "'lima'" in read.notes[0]
@@ -185,7 +145,7 @@ def test_later_tables_are_matched_by_column_name(read):
 
 
 def test_one_later_row_follows_the_training_files_decimal_mark_or_asks(read):
-    point, comma = read(CLEAN).layout, read(GERMAN).layout
+    point, comma = read.plan(CLEAN), read.plan(GERMAN)
     assert read("size;city\n1,234;Oslo\n", comma).x[0, 0] == np.float32(1.234)
     assert read("size;city\n1.234;Oslo\n", point).x[0, 0] == np.float32(1.234)
     for layout, cell in ((point, "1,234"), (comma, "1.234")):
@@ -206,7 +166,7 @@ def test_parquet_reads_like_csv(read):
         label=[1.0, 3.0, 1.0, np.nan],
     )
     inputs = read(content, name="data.parquet")
-    assert inputs.x.tolist() == read(CLEAN, inputs.layout).x.tolist() == FEATURES
+    assert inputs.x.tolist() == read(CLEAN, read.encoding).x.tolist() == FEATURES
     assert inputs.labels.to_pylist() == ["1", "3", "1", ""]
     with pytest.raises(ValueError, match="data.parquet is damaged"):
         read(content[:-20], name="data.parquet")

@@ -21,7 +21,16 @@ NAMES = np.array(["ant", "bee", "cat"])
 Y = NAMES[(CLEAN + WRONG) % 3]
 
 
-@parametrize_with_checks([PeerClassifier(), PeerClassifier("peer", epochs=20)])
+INEXACT = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "Folds and batches are drawn by row."
+    for kind in ("dense", "sparse")
+}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@parametrize_with_checks(
+    [PeerClassifier(), PeerClassifier("peer", epochs=20)], expected_failed_checks=lambda _: INEXACT
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -1,0 +1,149 @@
+"""The one way from users' inputs to a classifier, for the command and the estimator alike."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from peer_jax.data.dataset import Examples
+from peer_jax.data.features import Features
+from peer_jax.encoders.drift import check_drift
+from peer_jax.encoders.flat import fit_flattening, flatten
+from peer_jax.encoders.table import Encoding, arrays_under, encode_table, plan_table
+from peer_jax.io.columns import Columns
+from peer_jax.io.inputs import Inputs
+from peer_jax.io.labels import UNLABELLED, Labels
+from peer_jax.io.limits import check_limit
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+    from peer_jax.run.result import Fit, Predictor
+
+_CELLS = 2**23  # Inputs or probabilities held at a time.
+_FLAT = "flat/"
+
+
+def build_config(
+    method: str,
+    model: str,
+    epochs: int | None,
+    seed: int,
+    options: Mapping[str, Any] | None,
+    progress: bool,
+) -> "ConfigDict":
+    """The default config with the few settings that the two fronts offer."""
+    from peer_jax.run.config import default_config, method_options
+
+    config = default_config()
+    config.update(method=method, model=model, seed=seed, progress=progress)
+    if epochs is not None:
+        if not isinstance(epochs, int | np.integer) or epochs < 1:
+            raise ValueError(f"epochs must be a positive integer or None, not {epochs!r}.")
+        config.epochs = int(epochs)
+    known = method_options(config)
+    for name, value in (options or {}).items():
+        if name not in known:
+            raise ValueError(f"{method!r} has no option {name!r}. It has: {list(known)}.")
+        with config[method].ignore_type():
+            config[method][name] = value
+    return config
+
+
+def encode_training(
+    inputs: Inputs,
+    labels: Labels,
+    config: "ConfigDict",
+    notes: list[str],
+    *,
+    source: str,
+    backbone: str | None = None,
+    image_size: int | None = None,
+    cache: bool = True,
+) -> tuple[Encoding, Any]:
+    """How inputs become what the classifier takes, and every row in that form.
+
+    A plain array of features or pixels comes back as it is.
+    """
+    x: Any = inputs.x
+    encoding = Encoding(inputs.layout, {})
+    if isinstance(x, Columns):
+        if image_size:
+            raise ValueError(f"--image-size is for photos, and {source} holds none.")
+        encoding = plan_table(x, inputs.layout, labels, backbone, notes)
+        x = encode_table(x, encoding, notes, cache=cache)
+        # Columns that give the label away go here, by `without_columns(encoding, x, names)`.
+    elif isinstance(x, list) or backbone not in (None, "none") or image_size:
+        from peer_jax.encoders.photos import choose_preparation
+
+        asked: Any = {"backbone": backbone, "size": image_size, "model": config.model}
+        if prepare := choose_preparation(x, **asked, source=source):
+            encoding, x = encoding._replace(images=prepare.settings), prepare(x, notes, cache=cache)
+    if not isinstance(x, Features):
+        check_limit(source, "bytes of data", int(np.prod(x.shape)) * x.dtype.itemsize)
+    if len(x.shape) == 2 and (config.method, config.model) != ("auto", "auto"):
+        state = fit_flattening(features := Features.of(x))
+        arrays = {_FLAT + name: array for name, array in state.items()}
+        return encoding._replace(arrays={**encoding.arrays, **arrays}), flatten(state, features)
+    return encoding, x
+
+
+def encode_new(
+    encoding: Encoding, x: Any, notes: list[str], *, allow_drift: bool = False, cache: bool = True
+) -> Any:
+    """Further inputs in the form that `encode_training` gave."""
+    if isinstance(x, Columns):
+        check_drift(x, encoding.layout["columns"], notes, allow=allow_drift)
+        x = encode_table(x, encoding, notes, cache=cache)
+    elif encoding.images:
+        from peer_jax.encoders.photos import Preparation
+
+        x = Preparation(**encoding.images)(x, notes, cache=cache)
+    state = arrays_under(_FLAT, encoding.arrays)
+    return flatten(state, Features.of(x)) if state else x
+
+
+def fit_labelled(
+    x: Any, inputs: Inputs, labels: Labels, config: "ConfigDict", **known: Any
+) -> "Fit":
+    """Fits to the rows that have a label. `known` is a `transition` or a `class_prior`."""
+    from peer_jax.run.fit import fit
+
+    labelled = labels.y != UNLABELLED
+    rows = slice(None) if labelled.all() else np.flatnonzero(labelled)
+    confidence, groups, weights = (
+        None if values is None else values[rows]
+        for values in (inputs.confidence, inputs.groups, inputs.weights)
+    )
+    if weights is not None and len(np.unique(labels.y[rows][weights > 0])) < 2:
+        raise ValueError("The rows of positive weight hold one class at most; two are needed.")
+    extras = {} if confidence is None else {"confidence": confidence.astype(np.float32)}
+    x = x if labelled.all() and isinstance(x, Features) else x[rows]
+    examples = Examples(x, labels.y[rows], extras, groups, weights)
+    return fit(examples, len(labels.classes), config, **known)
+
+
+def probabilities(
+    predictor: "Predictor", x: Any, classes: int, rows: np.ndarray | None = None
+) -> Iterator[np.ndarray]:
+    """The class probabilities of encoded rows, a batch at a time."""
+    from peer_jax.run.predict import predict_proba
+
+    if isinstance(x, Features) and predictor.kind == "network":
+        x = x.dense  # Format 1 has no flattening, and nothing sparse.
+    width = int(np.prod((x.dense if isinstance(x, Features) else x).shape[1:]))
+    step = max(64, _CELLS // max(classes, width))
+    for start in range(0, len(x if rows is None else rows), step):
+        batch = slice(start, start + step)
+        yield np.asarray(predict_proba(predictor, x[batch if rows is None else rows[batch]]))
+
+
+def likeliest(
+    predictor: "Predictor", x: Any, classes: int, where: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The likeliest class of the chosen rows, and its probability."""
+    best, confidence = [np.empty(0, int)], [np.empty(0)]
+    for batch in probabilities(predictor, x, classes, np.flatnonzero(where)):
+        best.append(batch.argmax(1))
+        confidence.append(batch.max(1))
+    return np.concatenate(best), np.concatenate(confidence)
