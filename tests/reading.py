@@ -19,7 +19,7 @@ class Reader:
     def __init__(self, folder):
         self.folder = folder
 
-    def __call__(self, text, like=None, name="data.csv", allow_drift=False, **flags):
+    def __call__(self, text, /, like=None, name="data.csv", allow_drift=False, **flags):
         path = self.folder / name
         if text is not None:
             path.write_bytes(text if isinstance(text, bytes) else text.encode())
@@ -37,6 +37,6 @@ class Reader:
         self.kinds = {step["name"]: step["kind"] for step in self.encoding.layout["columns"]}
         return inputs._replace(x=self.features.dense)
 
-    def plan(self, text, **flags):
+    def plan(self, text, /, **flags):
         self(text, **flags)
         return self.encoding

@@ -31,6 +31,16 @@ def usual_range(ordered: np.ndarray) -> tuple[float, float]:
     return -top(-distinct[::-1], -1), top(distinct, 1)
 
 
+def wild_bounds(x: np.ndarray) -> np.ndarray:
+    """`[2, D]`: limits within which a wild cell still stands out, but does not set the scale."""
+    bounds = np.full((2, x.shape[1]), [[-np.inf], [np.inf]], np.result_type(x, np.float32))
+    for at, column in enumerate(x.T):
+        low, high = usual_range(ordered := np.sort(column))
+        if (low, high) != (ordered[0], ordered[-1]):
+            bounds[:, at] = 2 * low - high, 2 * high - low
+    return bounds
+
+
 def are_codes(values: np.ndarray, y: np.ndarray) -> bool:
     """Whether whole numbers stand for categories: rows of neighbouring values differ in label.
 

@@ -16,10 +16,11 @@ _DAY = r"\d\d?(st|nd|rd|th)?\.?"
 _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?"
 # With points, a short year needs a full day and month: 1.2.10 is a version.
 _YEAR_LAST = r"\d\d?[/-]\d\d?[/-]\d\d(\d\d)?|\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d"
+_NAMED_DAY = rf"([a-z]+,? )?({_DAY}[ -]{_MONTH}|{_MONTH} {_DAY}),?[ -]"
 _FORMS = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|(19|20)\d\d-(0\d|1[0-2])",
     _YEAR_LAST,
-    rf"([a-z]+,? )?({_DAY}[ -]{_MONTH}|{_MONTH} {_DAY}),?[ -]\d\d(\d\d)?|{_MONTH}[ -]\d{{4}}",
+    rf"{_NAMED_DAY}\d\d(\d\d)?|{_MONTH}[ -]\d{{4}}",
 )
 _DATE = rf"^(({'|'.join(_FORMS)})((t|,? +){_CLOCK} ?(z|utc|gmt|[-+]\d\d(:?\d\d)?)?)?|{_CLOCK})$"
 _PARTS = re.compile(r"(\d\d?)([./-]) ?(\d\d?)[./-] ?(\d{4}|\d\d)\b(.*)")
@@ -86,22 +87,28 @@ def _shown_order(dates: list[str]) -> str | None:
     return "dmy" if days_first or any(found[2] == "." for found in parts) else None
 
 
-def _year_first(date: str, order: str | None) -> str:
+def _full_year(year: str) -> str:
+    """As POSIX has it, where pandas would go by today's date."""
+    return year if len(year) == 4 else ("19" if int(year) > 68 else "20") + year
+
+
+def _standard(date: str, order: str | None) -> str:
     if re.fullmatch(_CLOCK, date):
         return f"1970-01-01 {date}"
+    if named := re.match(rf"(?P<day>{_NAMED_DAY})(?P<year>\d\d)\b", date):
+        return named["day"] + _full_year(named["year"]) + date[named.end() :]
     if not (parts := _PARTS.match(date)):
         return date
     day, month = (parts[3], parts[1]) if order == "mdy" else (parts[1], parts[3])
-    century = "" if len(parts[4]) == 4 else "19" if int(parts[4]) > 68 else "20"  # As POSIX does.
     # A month over 12 must not be taken for the day by a lenient parser.
-    return f"{century}{parts[4]}-{month:0>2}-{day:0>2}{parts[5]}" if int(month) <= 12 else ""
+    return f"{_full_year(parts[4])}-{month:0>2}-{day:0>2}{parts[5]}" if int(month) <= 12 else ""
 
 
 def _days(dates: list[str], order: str | None) -> np.ndarray:
     """NaN for a day that no calendar has. A time with a zone is taken in UTC."""
     import pandas as pd
 
-    text = np.array([_year_first(date, order).upper() for date in dates], object)
+    text = np.array([_standard(date, order).upper() for date in dates], object)
     days = np.full(len(text), np.nan)
     for form in ("ISO8601", "mixed"):  # The second reads more, and is a hundred times slower.
         left = np.isnan(days)

@@ -40,7 +40,7 @@ def _likeliest_sheet(path: Path, book: Any, expected: Collection[str], notes: li
         return (shown or book.sheet_names)[0]
 
     def matches(name: str) -> int:
-        top = book.get_sheet_by_name(name).to_python(nrows=TITLE_LINES)
+        top = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=TITLE_LINES)
         return len({fold(str(cell)) for row in top for cell in row} & set(map(fold, expected)))
 
     best = max(shown, key=matches)
@@ -56,7 +56,7 @@ def _cells(path: Path, book: Any, name: str) -> list[list[Any]]:
     found = [sheet for sheet in book.sheet_names if fold(sheet) == fold(name)]
     if not found:
         raise ValueError(f"{path} has no sheet {quoted(name)}, only {listed(book.sheet_names)}.")
-    sheet = book.get_sheet_by_name(found[0])
+    sheet = book.get_sheet_by_name(found[0], load_merged_cells=True)
     grid = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
         for row in grid[top + 1 : bottom + 1] if left == right else []:

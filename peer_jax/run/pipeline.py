@@ -1,5 +1,6 @@
 """The one way from users' inputs to a classifier, for the command and the estimator alike."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -8,8 +9,8 @@ import numpy as np
 from peer_jax.data.dataset import Examples
 from peer_jax.data.features import Features
 from peer_jax.encoders.drift import check_drift
-from peer_jax.encoders.flat import fit_flattening, flatten
-from peer_jax.encoders.table import Encoding, arrays_under, encode_table, plan_table
+from peer_jax.encoders.numeric import wild_bounds
+from peer_jax.encoders.table import Encoding, encode_table, plan_table
 from peer_jax.io.columns import Columns
 from peer_jax.io.inputs import Inputs
 from peer_jax.io.labels import UNLABELLED, Labels
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from peer_jax.run.result import Fit, Predictor
 
 _CELLS = 2**23  # Inputs or probabilities held at a time.
-_FLAT = "flat/"
 
 
 def build_config(
@@ -82,10 +82,18 @@ def encode_training(
     if not isinstance(x, Features):
         check_limit(source, "bytes of data", int(np.prod(x.shape)) * x.dtype.itemsize)
     if len(x.shape) == 2 and (config.method, config.model) != ("auto", "auto"):
-        state = fit_flattening(features := Features.of(x))
-        arrays = {_FLAT + name: array for name, array in state.items()}
-        return encoding._replace(arrays={**encoding.arrays, **arrays}), flatten(state, features)
-    return encoding, x
+        # A network standardises its inputs, so one 99999 would flatten the rest of its column.
+        bounds = wild_bounds(Features.of(x).dense)
+        if np.isfinite(bounds).any():
+            encoding = encoding._replace(arrays={**encoding.arrays, "bounds": bounds})
+    return encoding, _bounded(encoding, x)
+
+
+def _bounded(encoding: Encoding, x: Any) -> Any:
+    if "bounds" not in encoding.arrays:
+        return x
+    dense = np.clip(Features.of(x).dense, *encoding.arrays["bounds"])
+    return dataclasses.replace(x, dense=dense) if isinstance(x, Features) else dense
 
 
 def encode_new(
@@ -99,8 +107,7 @@ def encode_new(
         from peer_jax.encoders.photos import Preparation
 
         x = Preparation(**encoding.images)(x, notes, cache=cache)
-    state = arrays_under(_FLAT, encoding.arrays)
-    return flatten(state, Features.of(x)) if state else x
+    return _bounded(encoding, x)
 
 
 def fit_labelled(
@@ -129,8 +136,6 @@ def probabilities(
     """The class probabilities of encoded rows, a batch at a time."""
     from peer_jax.run.predict import predict_proba
 
-    if isinstance(x, Features) and predictor.kind == "network":
-        x = x.dense  # Format 1 has no flattening, and nothing sparse.
     width = int(np.prod((x.dense if isinstance(x, Features) else x).shape[1:]))
     step = max(64, _CELLS // max(classes, width))
     for start in range(0, len(x if rows is None else rows), step):

@@ -214,3 +214,11 @@ def test_models_saved_in_format_1_still_predict_the_same(method, rows, tmp_path,
     assert [row["predicted"] for row in read_csv(out)] == [
         row["predicted"] for row in read_csv(expected)
     ]
+
+
+def test_predict_replaces_its_own_output_but_no_copy_of_the_data(work, command):
+    for flags in ([], ["--overwrite"]):
+        command("predict", "run", "data.csv", "--out=p.csv", *flags)
+    before = contents(work)
+    command("predict", "run", "data.csv", "--out=test.csv", "--overwrite", fails=True)
+    assert contents(work) == before
