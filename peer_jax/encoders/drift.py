@@ -19,7 +19,7 @@ _MORE_GAPS = 0.5  # Of the rows, beyond the share in any class.
 # The first pair catches cents and grams, and the second inches and pounds.
 _UNIT_CHANGES = ((8.0, 0.2), (1.5, 0.9))
 _FAR = 10  # Times the largest in training, at which three values are enough.
-_SAMPLE = 50_000
+_SAMPLE = 20_000  # Rows that show a column's typical size.
 
 
 def describe_gaps(gaps: np.ndarray, y: np.ndarray) -> dict[str, Any]:
@@ -37,8 +37,10 @@ def describe_numbers(values: np.ndarray, ordered: np.ndarray, y: np.ndarray) -> 
     rises = not (np.diff(values) < 0).any()
     counts = len(steps) >= _ENOUGH and (rises or np.mean(steps == 1) >= 0.5)
     seen = {"low": low, "high": high, "step": float(np.median(steps)) if counts else 0.0}
-    stride = -(-len(values) // _SAMPLE)
-    sizes, y = np.abs(values[::stride]), y[::stride]
+    if len(y) > _SAMPLE:  # At random, as a stride could meet only some of the classes.
+        rows = np.random.default_rng(0).integers(len(y), size=_SAMPLE)
+        values, y = values[rows], y[rows]
+    sizes = np.abs(values)
     if not (sized := sizes > 0).any():
         return seen
     typical = np.exp(_class_means(np.log(sizes[sized]), y[sized]))

@@ -47,7 +47,7 @@ def are_codes(values: np.ndarray, y: np.ndarray) -> bool:
     Labels change smoothly along a quantity, so one column for each value would only add noise.
     This is Pearson's test between each value that repeats and the next.
     """
-    if (values % 1 > 0).any():
+    if (np.floor(values) < values).any():
         return False
     rows = ~np.isnan(values) & (y >= 0)
     _, places, counts = np.unique(values[rows], return_inverse=True, return_counts=True)

@@ -1,6 +1,5 @@
 """From typed columns to features: a plan made from the training rows, and its use on any rows."""
 
-import functools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -24,6 +23,7 @@ _COMMON = 0.01  # Of the rows.
 _RARE_CATEGORIES = 100_000
 _MOSTLY = 0.9  # Another annotator's column may hold a few answers such as "unsure".
 _SOURCE_KINDS = {"date": "number", "text": "vector"}  # Other kinds keep their names.
+_LAST_ENCODER: "list[TextEncoder]" = []  # So that each batch of predictions need not load it.
 
 # One column's plan, as JSON values: its `name`, its `kind`, its form (see `io.columns.Column`),
 # what `drift` has `seen` of it, whether it `names_classes`, and by kind:
@@ -158,19 +158,20 @@ def _choose_encoder(typed: Sequence[Column], backbone: str | None) -> "TextEncod
     wanted = backbone or len(texts) == len(typed) or any(text.form["prose"] for text in texts)
     if backbone == "none" or not wanted:
         return None
-    from peer_jax.encoders.text import DEFAULT_TEXT_BACKBONE, TextEncoder
-
-    return _text_encoder(**TextEncoder(backbone or DEFAULT_TEXT_BACKBONE).settings)
+    return _text_encoder(backbone=backbone) if backbone else _text_encoder()
 
 
-@functools.lru_cache(maxsize=1)
 def _text_encoder(**settings: Any) -> "TextEncoder":
     from peer_jax.encoders.text import TextEncoder
 
-    return TextEncoder(**settings)
+    encoder = next((last for last in _LAST_ENCODER if last.settings == settings), None)
+    _LAST_ENCODER[:] = [encoder := encoder or TextEncoder(**settings)]
+    return encoder
 
 
 def _names_classes(values: Sequence[str], counts: np.ndarray, labels: Labels) -> Step:
+    if len(values) > 2 * len(labels.classes) + 1:
+        return {}
     classes = set(map(class_key, labels.classes))
     named = np.array([class_key(value) in classes for value in values])
     filled = counts[[value != "" for value in values]].sum()
@@ -191,10 +192,11 @@ def _plan_numbers(columns: Columns, name: str, kind: str, labels: Labels, notes:
     seen |= describe_numbers(values, known, labels.y)
     if seen["step"]:
         step["bounds"] = [known[0], known[-1]]
-    distinct, counts = np.unique(known, return_counts=True)
-    if len(distinct) <= 2 * len(labels.classes):
+    if np.count_nonzero(known[1:] > known[:-1]) < 2 * len(labels.classes):
+        distinct, counts = np.unique(known, return_counts=True)
         step |= _names_classes([f"{value:.15g}" for value in distinct], counts, labels)
     if are_codes(values, labels.y):
+        distinct, counts = np.unique(known, return_counts=True)
         step["codes"] = _commonest(distinct, counts, counts > 1)
     if (wild := (values < seen["low"]) | (values > seen["high"])).any():
         more = f", like {counted(wild.sum() - 1, 'other cell')}" * bool(wild.sum() > 1)

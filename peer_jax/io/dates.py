@@ -52,9 +52,13 @@ def read_dates(
         return None
     spellings = pc.unique(text).drop_null()
     dates = spellings.filter(pc.match_substring_regex(spellings, _DATE))
-    written = dates.to_pylist()
+    # Only dates that do not start with their year need rewriting, one by one.
+    is_standard = pc.match_substring_regex(dates, r"^\d{4}")
+    written = dates.filter(pc.invert(is_standard)).to_pylist()
     order = order or _shown_order(written) or usual
-    days = pa.array(_days(written, order), from_pandas=True).take(pc.index_in(text, dates))
+    rewritten = pa.array([_standard(date, order) for date in written], pa.string())
+    standard = pc.replace_with_mask(dates, pc.invert(is_standard), rewritten)
+    days = pa.array(_days(standard), from_pandas=True).take(pc.index_in(text, dates))
     wrong = pc.and_(text.is_valid(), days.is_null()).to_numpy()
     if not required and wrong.sum() > (1 - _MOSTLY) * (len(text) - text.null_count):
         return None
@@ -93,6 +97,7 @@ def _full_year(year: str) -> str:
 
 
 def _standard(date: str, order: str | None) -> str:
+    """With a whole year and no doubt about the month."""
     if re.fullmatch(_CLOCK, date):
         return f"1970-01-01 {date}"
     if named := re.match(rf"(?P<day>{_NAMED_DAY})(?P<year>\d\d)\b", date):
@@ -104,11 +109,11 @@ def _standard(date: str, order: str | None) -> str:
     return f"{_full_year(parts[4])}-{month:0>2}-{day:0>2}{parts[5]}" if int(month) <= 12 else ""
 
 
-def _days(dates: list[str], order: str | None) -> np.ndarray:
+def _days(dates: pa.Array) -> np.ndarray:
     """NaN for a day that no calendar has. A time with a zone is taken in UTC."""
     import pandas as pd
 
-    text = np.array([_standard(date, order).upper() for date in dates], object)
+    text = pc.utf8_upper(dates).to_numpy(zero_copy_only=False)
     days = np.full(len(text), np.nan)
     for form in ("ISO8601", "mixed"):  # The second reads more, and is a hundred times slower.
         left = np.isnan(days)

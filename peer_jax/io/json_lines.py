@@ -1,4 +1,4 @@
-"""From JSON Lines, one object a row, to columns."""
+"""From JSON Lines, or a JSON array, with one object a row, to columns."""
 
 import json
 from collections.abc import Iterator
@@ -16,16 +16,18 @@ def read_json_lines(path: Path, encoding: str) -> tuple[list[str], list[pa.Chunk
     """Each key is a column, and is empty in the rows that lack it."""
     blocks = read_blocks(path, encoding)
     lines = (line for block in blocks for line in block.removesuffix("\n").split("\n"))
-    rows = []
+    rows: list[dict[str, Any]] = []
     for number, line in enumerate(lines, 1):
-        if not line.strip():
+        if not (line := line.strip()):
             continue
+        is_array = not rows and line.startswith("[")
         try:
-            rows.append(dict(_flat(json.loads(line))))
-        except (ValueError, AttributeError, RecursionError) as error:
+            records = json.loads("\n".join([line, *lines]) if is_array else line)
+            rows.extend(dict(_flat(record)) for record in (records if is_array else [records]))
+        except (json.JSONDecodeError, AttributeError, RecursionError) as error:
             raise ValueError(
-                f'{path}, line {number:,} is not one whole JSON object such as {{"text": "…", '
-                '"label": "…"}: JSON Lines has one on each line.'
+                f"{path}, line {number + getattr(error, 'lineno', 1) - 1:,} is not one whole JSON "
+                'object such as {"text": "…", "label": "…"}: give one a line, or one array of them.'
             ) from error
         check_limit(path, "rows", len(rows))
     names = list(dict.fromkeys(name for row in rows for name in row))

@@ -14,6 +14,7 @@ from peer_jax.io.wording import counted, fold, listed, quoted
 
 UNLABELLED = -1
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?")
+_NARROW = {0xFEE0 + code: code for code in range(0x21, 0x7F)}  # From full-width forms.
 _WHOLE = re.compile(r"(-?(0|[1-9]\d*))[.,]00?")
 
 
@@ -25,10 +26,10 @@ class Labels(NamedTuple):
 def class_key(name: str) -> str:
     """What the spellings of one class share.
 
-    >>> [class_key(name) for name in (" Cat", "1.0", "01", "1.10")]
-    ['cat', '1', '01', '1.10']
+    >>> [class_key(name) for name in (" Cat", "ｃａｔ", "1.0", "01", "1.10")]
+    ['cat', 'cat', '1', '01', '1.10']
     """
-    whole = _WHOLE.fullmatch(key := fold(name))
+    whole = _WHOLE.fullmatch(key := fold(name).translate(_NARROW))
     return whole[1] if whole else key
 
 

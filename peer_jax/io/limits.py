@@ -7,6 +7,7 @@ LIMITS = {
     "rows × features": 2_000_000_000,
     "bytes of data": 16_000_000_000,
     "characters in a line": 32_000_000,
+    "cells in a sheet": 100_000_000,
     "pixels in an image array": 1024 * 1024,
 }
 

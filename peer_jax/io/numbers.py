@@ -41,20 +41,23 @@ def looks_like_number(text: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
     whole = whole if mark == "." else whole.replace(rf"({spacer}\d\d)*", "")
     number = rf"(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf|infinity|∞)"
     amount = rf"({_CURRENCY})?[-+−]?({_CURRENCY})?{number}({_CURRENCY}|[{_SPACERS}]?%)?"
-    return pc.match_substring_regex(text, rf"^({amount}|\({amount}\))$")
+    return pc.match_substring_regex(text, rf"^({amount}|\({amount}\)|{number}-)$")
 
 
 def _parse(text: pa.ChunkedArray, mark: str) -> pa.ChunkedArray | None:
     for part in (text[:_GLANCE], text):
         if not pc.all(looks_like_number(part, mark), min_count=0).as_py():
             return None
-    plain = pc.replace_substring_regex(text, rf"[{_OTHER_MARK[mark]}{_SPACERS}\s\p{{Sc}}%()]", "")
+    plain = pc.replace_substring_regex(
+        text, rf"[{_OTHER_MARK[mark]}{_SPACERS}\s\p{{Sc}}%()]|-$", ""
+    )
     for written, meant in ((mark, "."), ("−", "-"), ("∞", "inf")):
         plain = pc.replace_substring(plain, written, meant)
     values = pc.cast(plain, pa.float64())
     values = pc.if_else(pc.ends_with(text, "%"), pc.divide(values, 100), values)
-    # Accountants write a negative amount in brackets.
-    return pc.if_else(pc.starts_with(text, "("), pc.negate(pc.abs(values)), values)
+    # Accountants write a negative amount in brackets, and their programs with the sign last.
+    negative = pc.or_(pc.starts_with(text, "("), pc.ends_with(text, "-"))
+    return pc.if_else(negative, pc.negate(pc.abs(values)), values)
 
 
 def _readings(cells: pa.ChunkedArray, missing: Collection[str]) -> dict[str, pa.ChunkedArray]:

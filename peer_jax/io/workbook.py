@@ -1,6 +1,8 @@
 """From one sheet of an Excel workbook to columns."""
 
+import re
 import zipfile
+import zlib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -18,11 +20,10 @@ def read_workbook(
     path: Path, sheet: str | None, expected: Collection[str], notes: list[str]
 ) -> tuple[list[str], list[pa.ChunkedArray]]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            check_limit(path, "bytes of data", sum(item.file_size for item in archive.filelist))
+        _check_size(path)
         with CalamineWorkbook.from_path(path) as book:
             grid = _cells(path, book, sheet or _likeliest_sheet(path, book, expected, notes))
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(
             f"{path} is damaged, has a password or is not an Excel workbook ({error})."
         ) from error
@@ -31,6 +32,20 @@ def read_workbook(
     names, used, rows = find_table(path, lines, expected, notes)
     cells = ([columns[at][row] for row in rows] for at in used)
     return names, [column_of([None if cell == "" else cell for cell in own]) for own in cells]
+
+
+def _check_size(path: Path) -> None:
+    """The reader makes room for every cell up to a sheet's last, and aborts if it cannot."""
+    with zipfile.ZipFile(path) as archive:
+        check_limit(path, "bytes of data", sum(item.file_size for item in archive.filelist))
+        for item in archive.filelist:
+            with archive.open(item) as part:
+                corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
+            if corner:
+                letters, rows = corner[1], int(corner[2])
+                width = sum((letter - 64) * 26**at for at, letter in enumerate(letters[::-1]))
+                source = f"{path}, which reaches cell {letters.decode()}{rows},"
+                check_limit(source, "cells in a sheet", width * rows)
 
 
 def _likeliest_sheet(path: Path, book: Any, expected: Collection[str], notes: list[str]) -> str:

@@ -65,11 +65,20 @@ def test_a_workbooks_dates_and_merged_labels(read, tmp_path):
     assert (inputs.x.tolist(), inputs.labels.to_pylist()) == ([[1], [1.5], [2]], ["a", "a", "b"])
 
 
+def test_a_stray_cell_in_a_sheets_far_corner_is_refused(read, tmp_path):
+    book = save_workbook(tmp_path / "b.xlsx", A=[HEADER, *ROWS])
+    book["A"]["XFD1000000"] = "x"
+    book.save(tmp_path / "b.xlsx")
+    with pytest.raises(ValueError, match="XFD1000000.*cells in a sheet"):
+        read(None, name="b.xlsx")
+
+
 def test_json_lines_read_like_csv(read):
     records = [{k: v for k, v in zip(HEADER, row, strict=True) if v is not None} for row in ROWS]
     text = "\ufeff" + "\r\n\r\n".join(map(json.dumps, records))
     same_as_csv(read, read(text, name="d.jsonl"))
     same_as_csv(read, read(gzip.compress(text.encode()), name="d.jsonl.gz"))
+    same_as_csv(read, read(json.dumps(records, indent=1), name="d.json"))
     with pytest.raises(ValueError, match="d.jsonl, line 5 is not one whole JSON object"):
         read(text[:-1], name="d.jsonl")
 
