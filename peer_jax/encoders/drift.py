@@ -37,6 +37,7 @@ def describe_numbers(values: np.ndarray, ordered: np.ndarray, y: np.ndarray) -> 
     rises = not (np.diff(values) < 0).any()
     counts = len(steps) >= _ENOUGH and (rises or np.mean(steps == 1) >= 0.5)
     seen = {"low": low, "high": high, "step": float(np.median(steps)) if counts else 0.0}
+    seen["numbers_rows"] = bool(counts and (rises or 2 * len(steps) > len(values)))
     if len(y) > _SAMPLE:  # At random, as a stride could meet only some of the classes.
         rows = np.random.default_rng(0).integers(len(y), size=_SAMPLE)
         values, y = values[rows], y[rows]
@@ -124,6 +125,15 @@ def _more_gaps(gaps: np.ndarray, seen: Mapping[str, Any]) -> Iterator[str]:
         )
 
 
+def _counts_on(distinct: np.ndarray, seen: Mapping[str, Any]) -> bool:
+    """Whether a counter still moves in its old steps, which a new unit would have scaled."""
+    steps = np.diff(distinct)
+    step = np.median(steps)
+    if seen["numbers_rows"] and (steps == np.round(steps)).all() and steps.max() < 2**53:
+        step = min(step, np.gcd.reduce(steps.astype(np.int64)) * seen["step"])  # Of a sample too.
+    return bool(1 / _FAR < seen["step"] / step < 2)
+
+
 def _other_unit(values: np.ndarray, step: Mapping[str, Any], decimal: str | None) -> Iterator[str]:
     seen, distinct = step["seen"], np.unique(values)
     low, high, sizes = seen["low"], seen["high"], np.abs(values)
@@ -135,8 +145,8 @@ def _other_unit(values: np.ndarray, step: Mapping[str, Any], decimal: str | None
             "file's points group thousands, fit again with --decimal ','"
         )
         return
-    if len(distinct) < 3 or 1 / _FAR < seen["step"] / np.median(np.diff(distinct)) < 2:
-        return  # A counter has gone on counting.
+    if len(distinct) < 3 or _counts_on(distinct, seen):
+        return
     growth = _growth(values, seen)
     tiny = (sizes > 0) & (sizes < seen.get("smallest", 0))
     outside = np.mean(((values < low) | (values > high) | tiny)[sizes > 0])

@@ -52,6 +52,7 @@ def _separator(path: Path, copy: Path, expected: Collection[str]) -> str | None:
     with copy.open(encoding="utf-8") as text:
         top = list(islice(text, TITLE_LINES))
     wanted = {fold(name) for name in expected}
+    alone = False
     for line in top:
         cells = {mark: [fold(c).strip('"') for c in line.split(mark)] for mark in _SEPARATORS}
         best = max(cells, key=lambda mark: (len(wanted & set(cells[mark])), len(cells[mark])))
@@ -59,8 +60,11 @@ def _separator(path: Path, copy: Path, expected: Collection[str]) -> str | None:
             continue
         if len(cells[best]) > 1:
             return best
-        if line is top[0] and len(wanted) == 1:
-            return _UNSPLIT
+        alone = True  # Unless this is a title, and the header is still to come.
+        if line is top[0]:
+            break
+    if alone:
+        return _UNSPLIT
     tabbed = content_suffix(path) in (".tsv", ".tab") and any("\t" in line for line in top)
     return "\t" if tabbed else None
 

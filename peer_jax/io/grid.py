@@ -68,8 +68,9 @@ def _header_line(lines: pa.Table, filled: np.ndarray, expected: Collection[str])
     def fit(at: int) -> tuple[int, bool]:
         return len(wanted.intersection(map(fold, _line(lines, at)))), top[at] * 2 > top.max()
 
-    # Below the first full line there is only data, whatever words it holds.
-    return max(range(top.argmax() + 1), key=fit)
+    # Below the first full line there is only data, whatever words it holds. In a table of one
+    # column, a title is a full line too.
+    return max(range(top.argmax() + 1 if top.max() > 1 else len(top)), key=fit)
 
 
 def _footer_length(lines: pa.Table, rows: np.ndarray, filled: np.ndarray, width: int) -> int:

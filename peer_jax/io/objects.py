@@ -29,7 +29,7 @@ def as_frame(x: Any) -> pd.DataFrame | None:
     cells = np.asarray(x, object if is_list else None)
     if cells.ndim not in (1, 2) or cells.dtype.kind not in "OUTM":
         return None
-    if cells.dtype.kind != "M" and not any(isinstance(cell, str) for cell in cells.flat):
+    if cells.dtype.kind != "M" and not any(isinstance(c, str) or c is pd.NA for c in cells.flat):
         return None
     return x.to_frame(0) if isinstance(x, pd.Series) else pd.DataFrame(cells)
 
@@ -86,10 +86,8 @@ def read_labels(y: Any, rows: int, notes: list[str]) -> tuple[Labels, np.ndarray
         if texts.any() and not texts.all():
             row = values.index[labelled][np.argmax(texts != texts[0])]
             raise ValueError(f"y mixes text and numbers, first in row {row}: use one or the other.")
-        if not texts.any() or isinstance(y, list | tuple):
-            given = np.array(given.tolist())
-    elif isinstance(y, np.ndarray):
-        given = given.astype(y.dtype)
+        if not texts.any() or getattr(y, "dtype", np.dtype(str)).kind == "U":
+            given = np.array(given.tolist())  # pandas holds both as objects.
     check_classification_targets(given)
     classes, places = np.unique(given, return_inverse=True)
     if len(classes) < 2:

@@ -113,7 +113,7 @@ def read_table(
 
 def checked_table(path: Path, names: Sequence[str], columns: Sequence[pa.ChunkedArray]) -> Table:
     if not columns or not len(columns[0]):
-        raise ValueError(f"{path} has no rows: it needs a header and then one row an example.")
+        raise ValueError(f"{path} has no rows: it needs named columns, and one row an example.")
     check_limit(path, "rows", len(columns[0]))
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{path} has more than one column named {listed(twice)}: rename them.")

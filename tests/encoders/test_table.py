@@ -87,6 +87,7 @@ GAPS_IN_B = np.where(ROWS % 2, "", SIZES)
         (SKEWED, SKEWED[::2]),
         (SKEWED, SKEWED[1::2]),
         (GAPS_IN_B, [""] * 50),
+        (ROWS, [5001, 7400, 9912]),
         (ROWS, 50_000 + np.arange(3000)),
         (RNG.permutation(400), 9000 + np.arange(0, 3000, 3)),
         (1.7e9 + SIZES * 1e4, 1.8e9 + SIZES * 1e5),

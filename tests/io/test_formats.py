@@ -121,8 +121,9 @@ def test_commas_in_cells_do_not_outvote_the_header(tmp_path, name, mark):
     assert cells(tmp_path, text, name)["text"] == ["one, two, three"] * 5
 
 
-def test_a_table_of_one_column_keeps_its_commas(tmp_path):
-    found = cells(tmp_path, 'text\none, two\n"three, four"\n', expected=["text"])
+@pytest.mark.parametrize("title", ["", "New mail, May\n\n"])
+def test_a_table_of_one_column_keeps_its_commas(tmp_path, title):
+    found = cells(tmp_path, title + 'text\none, two\n"three, four"\n', expected=["text"])
     assert found == {"text": ["one, two", "three, four"]}
 
 

@@ -80,6 +80,11 @@ def test_errors_name_the_place(x, y, extra, message):
         PeerClassifier().fit(x, y, **extra)
 
 
+@pytest.mark.parametrize("y", [NAMES[Y], NAMES.astype(object)[Y], Y.astype(np.uint8), Y > 0])
+def test_predictions_have_the_labels_type(y):
+    assert PeerClassifier().fit(X, y).predict(X).dtype == y.dtype
+
+
 def test_nothing_can_follow_the_labels_by_position():
     with pytest.raises(TypeError):
         PeerClassifier().fit(X, Y, np.ones(150))
