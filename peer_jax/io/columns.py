@@ -4,7 +4,7 @@ A column is judged by its cells, so that a file and a DataFrame of the same rows
 """
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -104,6 +104,8 @@ def type_columns(
     table: Table, names: Sequence[str], options: ReadOptions, notes: list[str]
 ) -> Columns:
     """Decides what each named column holds, and leaves out those with nothing to learn from."""
+    prose = [name for name in names if name not in options.categorical and _is_long(table, name)]
+    options = options._replace(text=(*options.text, *prose))
     declared = {*options.categorical, *options.text}
     declared |= {name for name in names if pa.types.is_dictionary(table.columns[name].type)}
     flat = [name for name in names if name not in declared and not is_opaque(table.columns[name])]
@@ -212,12 +214,26 @@ def _check_numbers(columns: Columns, name: str, notes: list[str]) -> None:
             )
 
 
+def _mean_words(texts: Iterable[str]) -> float:
+    """Where a script has no spaces, two characters count as a word."""
+    starts = [text[:_SAMPLE] for text in texts]
+    return float(np.mean([len(text.split()) + len(_UNSPACED.findall(text)) / 2 for text in starts]))
+
+
+def _is_long(table: Table, name: str) -> bool:
+    """Whether the first cells are too wordy for dates. Then nothing need copy a whole corpus."""
+    first = table.columns[name][:_SAMPLE]
+    if first.type not in (pa.string(), pa.large_string()):
+        return False
+    texts = pc.unique(first).drop_null().to_pylist()
+    return len(texts) > _FEW and _mean_words(texts) >= 2 * _PROSE_WORDS
+
+
 def _judge_text(values: np.ndarray, counts: np.ndarray, alone: bool) -> tuple[str, dict[str, Any]]:
     """Categories repeat. Text is long or often new, and identifiers are new but hold no words."""
     sample = values[:: -(-len(values) // _SAMPLE)]
-    words = np.mean([len(text.split()) + len(_UNSPACED.findall(text)) / 2 for text in sample])
     new, many = np.sum(counts == 1) / counts.sum(), len(values) > _FEW
-    if words >= _PROSE_WORDS and (many or alone or new >= _OFTEN_NEW):
+    if _mean_words(sample) >= _PROSE_WORDS and (many or alone or new >= _OFTEN_NEW):
         return "text", {"prose": True}
     if new < (_OFTEN_NEW if many else 1) or len(values) <= 2:
         return "category", {}
