@@ -17,6 +17,7 @@ from peer_jax.io.grid import unnamed
 from peer_jax.io.numbers import convert_numbers, is_numeric, looks_like_number, tidy
 from peer_jax.io.options import ReadOptions
 from peer_jax.io.table import Table, as_text, is_opaque
+from peer_jax.io.vectors import check_vectors, is_vector, written_vectors
 from peer_jax.io.wording import fold, listed, quoted
 
 _CONSTANT = "the same in every row"
@@ -94,16 +95,12 @@ class _Unusable(Exception):
     """Says why a column is left out."""
 
 
-def is_vector(cells: pa.ChunkedArray) -> bool:
-    """Whether each cell is a list of numbers, as embeddings are stored."""
-    lists = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-    return isinstance(cells.type, lists) and is_numeric(pc.list_flatten(cells[:1]))
-
-
 def type_columns(
     table: Table, names: Sequence[str], options: ReadOptions, notes: list[str]
 ) -> Columns:
     """Decides what each named column holds, and leaves out those with nothing to learn from."""
+    for name in set(names) - {*options.categorical, *options.text}:
+        table.columns[name] = written_vectors(table.columns[name])
     prose = [name for name in names if name not in options.categorical and _is_long(table, name)]
     options = options._replace(text=(*options.text, *prose))
     declared = {*options.categorical, *options.text}
@@ -137,6 +134,7 @@ def type_columns_like(table: Table, layout: Mapping[str, Any], options: ReadOpti
     }
     for name, column in plan.items():
         if column["kind"] == "vector":
+            table.columns[name] = written_vectors(table.columns[name])
             check_vectors(table, name, column["length"])
         else:
             table.check_flat(name)
@@ -153,15 +151,6 @@ def type_columns_like(table: Table, layout: Mapping[str, Any], options: ReadOpti
             table.columns[name] = dates and dates[0]
     typed = [Column(name, column["kind"], forms.get(name, {})) for name, column in plan.items()]
     return Columns(table, typed, missing, decimal)
-
-
-def check_vectors(table: Table, name: str, length: int) -> None:
-    cells, index = table.columns[name], 0
-    if is_vector(cells):
-        fits = pc.fill_null(pc.equal(pc.list_value_length(cells), length), False)
-        index = pc.index(fits, False).as_py()
-    if index >= 0:
-        raise ValueError(f"{table.cell(name, index)} must be a list of {length} numbers.")
 
 
 def _judge(

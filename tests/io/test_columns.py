@@ -29,6 +29,8 @@ OTHER = [n / 4 for n in ROWS]
         ("category", [f"1.{n % 3}.1{n % 2}" for n in ROWS]),
         ("number", list(ROWS)),
         ("number", [("TRUE", "false", "")[n % 3] for n in ROWS]),
+        ("vector", [[n, *OTHER] for n in ROWS]),
+        ("category", [("[1, 2]", "[1, 2, 3]")[n % 2] for n in ROWS]),
         ("date", [f"2021-03-{1 + n % 28:02}" for n in ROWS]),
         (None, [f"A{n}" for n in ROWS]),
         (None, [f"order {n * 7}" for n in ROWS]),
