@@ -68,7 +68,7 @@ def their_network(name: str, architecture: str):
     if architecture != "vit":
         import timm
 
-        return timm.create_model(name, pretrained=True, num_classes=0).eval()
+        return timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=0).eval()
     model = transformers.AutoModel.from_pretrained(name)
     options = {"interpolate_pos_encoding": True} if model.config.model_type == "vit" else {}
     return lambda x: model(x, **options).last_hidden_state[:, 0]

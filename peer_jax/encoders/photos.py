@@ -131,9 +131,8 @@ def _faster_choice(backbone: pretrained.Backbone, side: int) -> str:
     smaller = f"--image-size {side // 2} takes about a quarter of that"
     if backbone.architecture == "resnet18":
         return f"{smaller}, and is less accurate."
-    return (
-        f"{smaller}, and --backbone {pretrained.FAST_BACKBONE} less still. Both are less accurate."
-    )
+    other = f"--backbone {pretrained.FAST_BACKBONE} is faster too"
+    return f"{smaller}, and {other}. Both are less accurate."
 
 
 _Reader = Callable[[list[int]], np.ndarray]

@@ -7,13 +7,13 @@ from typing import Any
 import joblib
 import numpy as np
 
-_MOST_AT_ONCE = 8  # Each holds a batch's working memory.
 
-
-def each_batch(function: Callable[[Any], Any], batches: Iterable[Any]) -> list[np.ndarray]:
-    """The outputs in order, from several batches at once.
+def each_batch(
+    function: Callable[[Any], Any], batches: Iterable[Any], most: int = 8
+) -> list[np.ndarray]:
+    """The outputs in order, from up to `most` batches at once, each with its working memory.
 
     XLA leaves CPU cores idle between the products of one batch, and so does reading the next.
     """
-    with ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_AT_ONCE)) as pool:
+    with ThreadPoolExecutor(min(joblib.cpu_count(), most)) as pool:
         return list(pool.map(lambda batch: np.asarray(function(batch)), batches))

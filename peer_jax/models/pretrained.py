@@ -19,7 +19,6 @@ DEFAULT_BACKBONE = "facebook/dinov2-small"
 FAST_BACKBONE = "timm/resnet18.a1_in1k"
 _ARCHITECTURES: dict[str, Any] = {"resnet18": ResNet18, "resnet50": ResNet50, "vit": vit.ViT}
 _BATCH_STATS = {"running_mean": "mean", "running_var": "var"}
-_VIT_CPU_BATCH = 4  # Its attention stays in the processor's cache.
 
 
 class Backbone(NamedTuple):
@@ -106,8 +105,9 @@ def backbone_features(
     variables = jax.device_put(backbone.variables)
     statistics = jnp.array([backbone.mean, backbone.std]).reshape(2, 1, 1, 1, 3)
     extract = partial(_extract, backbone.module(), size or images.shape[1:3], variables, statistics)
+    # On a CPU, a ViT's attention should fit the cache, and a ResNet's batch can take a gigabyte.
     small = backbone.architecture == "vit" and jax.default_backend() == "cpu"
-    step = batch_size or (_VIT_CPU_BATCH if small else 32)
+    step, at_once = (batch_size or 4, 8) if small else (batch_size or 32, 2)
 
     def batch(start: int) -> np.ndarray:
         rows = np.arange(start, min(start + step, len(images)))
@@ -118,7 +118,7 @@ def backbone_features(
         return features
 
     with tqdm(total=len(images), desc="Image features", leave=False, disable=not progress) as bar:
-        batches = each_batch(batch, range(0, len(images), step))
+        batches = each_batch(batch, range(0, len(images), step), at_once)
     return np.concatenate([np.empty((0, backbone.width), np.float32), *batches])
 
 
