@@ -8,7 +8,7 @@ It takes under a minute on two cores. docs/tables.md has the accuracies.
 
 from pathlib import Path
 
-from peer_jax.run.config import by_noise, default_config
+from peer_jax.run.config import by_noise, default_config, unless_auto
 
 DEBIAN_PACKAGE = Path("/usr/share/datasets/fashion-mnist")
 
@@ -34,4 +34,4 @@ def get_config():
     config.peer.alpha = by_noise(config, alphas, 1.0)
     ramps = dict.fromkeys(alphas, (0.0, 0.8)) | {"uniform_high": (0.0, 0.1)}
     config.peer.milestones = by_noise(config, ramps, (0.0, 0.4))
-    return config
+    return unless_auto(config)

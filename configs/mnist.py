@@ -6,7 +6,7 @@ python experiments/train.py --config=configs/mnist.py --config.noise=uniform_hig
 It takes about half a minute on two cores. docs/tables.md has the accuracies.
 """
 
-from peer_jax.run.config import by_noise, default_config
+from peer_jax.run.config import by_noise, default_config, unless_auto
 
 
 def get_config():
@@ -27,4 +27,4 @@ def get_config():
     config.peer.alpha = by_noise(config, alphas | {"uniform_high": 1.1}, 1.0)
     ramps = dict.fromkeys(alphas, (0.0, 0.8)) | {"uniform_high": (0.0, 0.1)}
     config.peer.milestones = by_noise(config, ramps, (0.0, 0.5))
-    return config
+    return unless_auto(config)

@@ -28,7 +28,9 @@ def descend(
     scale = scale * max(np.linalg.norm(first[1] * scale) / 2, _TOLERANCE)
 
     def in_units(move: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = evaluate(start + scale * move.reshape(start.shape)) if move.any() else first
+        value, gradient = (
+            evaluate(start + scale * move.reshape(start.shape)) if move.any() else first
+        )
         return value, (gradient * scale).ravel()
 
     bounds = None if lowest is None else Bounds(((lowest - start) / scale).ravel())

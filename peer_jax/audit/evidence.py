@@ -17,22 +17,21 @@ def sum_by_label(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def is_learnt(labels: np.ndarray, probabilities: np.ndarray) -> bool:
     """Whether rows give their own label more probability than they give a peer's."""
-    return learnt_z(labels, probabilities) > _LEARNT_Z
-
-
-def learnt_z(labels, probabilities):
     shares = np.bincount(labels, minlength=probabilities.shape[1]) / len(labels)
     centred = probabilities - probabilities.mean(axis=0, dtype=np.float64)
     # The constant keeps rounding errors from passing for differences between rows.
     variance = np.sum(np.square(centred) @ shares - np.square(centred @ shares) + 1e-6)
-    return centred[np.arange(len(labels)), labels].sum() / np.sqrt(variance)
+    return bool(centred[np.arange(len(labels)), labels].sum() > _LEARNT_Z * np.sqrt(variance))
 
 
 def anchors(labels: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean probabilities and the label counts, each `[K, K]`, of each class's better half."""
     rows, classes = probabilities.shape
     sizes = np.maximum(np.minimum(np.bincount(labels, minlength=classes), rows // classes) // 2, 1)
-    best = [np.argpartition(-own, size - 1)[:size] for own, size in zip(probabilities.T, sizes, strict=True)]
+    best = [
+        np.argpartition(-own, size - 1)[:size]
+        for own, size in zip(probabilities.T, sizes, strict=True)
+    ]
     mixing = np.array([probabilities[own].mean(axis=0, dtype=np.float64) for own in best])
     return mixing, np.array([np.bincount(labels[own], minlength=classes) for own in best])
 

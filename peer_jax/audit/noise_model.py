@@ -11,7 +11,9 @@ from peer_jax.audit.pooling import fit_pool
 from peer_jax.noise.transition import normalize_rows
 
 _SMOOTHING = 3.0  # Imagined wrong labels a class, so that T does not absorb the model's own errors.
-_DOUBT = 0.2  # Rows are scored as if this much of the anchors' overlap were noise, to rank them all.
+_DOUBT = (
+    0.2  # Rows are scored as if this much of the anchors' overlap were noise, to rank them all.
+)
 # Overlap confuses two classes equally in both directions. This much of such confusion is taken out
 # of where a class's wrong labels go, and of how many there are.
 _MUTUAL_IN_SHAPE, _MUTUAL_IN_RATE = 0.8, 0.5
@@ -61,7 +63,9 @@ def fit_noise(
     overlap = _only(allowed, normalize_rows(counts + shares))
     if not evidence.is_learnt(labels, probabilities):
         doubting = _only(allowed, np.full((classes, classes), _DOUBT / classes))
-        return NoiseModel(unchanged(classes), identity, doubting, (0, 1 - float(shares.max())), False)
+        return NoiseModel(
+            unchanged(classes), identity, doubting, (0, 1 - float(shares.max())), False
+        )
 
     low, rates, high = flip_rates(probabilities, labels, class_prior)
     # A class is not flipped more often than its best rows carry another label.
@@ -70,7 +74,6 @@ def fit_noise(
     # more, they get no more than twice the flips of a typical pair.
     apart = evidence.told_apart(labels, probabilities) | (class_prior is not None)
     most = np.where(apart, 1, 2 * np.median(rates) / (classes - 1))
-
 
     unmixing = invert(mixing)
     terms = views(unmixing, probabilities)
@@ -117,7 +120,9 @@ def _flips(
     mutual = np.minimum(np.minimum(joint, joint.T), shared)
     even = np.quantile(joint[others].reshape(classes, -1), _EVEN_QUANTILE, axis=1, keepdims=True)
     overlapping = np.clip(joint - even, 0, mutual).sum(axis=1) / joint.sum(axis=1)
-    wrong = counts * (1 - _MUTUAL_IN_SHAPE * mutual / joint) + _SMOOTHING * (classes * shares + 1) / 2
+    wrong = (
+        counts * (1 - _MUTUAL_IN_SHAPE * mutual / joint) + _SMOOTHING * (classes * shares + 1) / 2
+    )
     return (rates * (1 - _MUTUAL_IN_RATE * overlapping))[:, None] * normalize_rows(wrong * others)
 
 

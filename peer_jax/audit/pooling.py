@@ -1,11 +1,9 @@
 """Weighing several views of held-out predictions by the likelihood of the labels under T."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import jax
 import numpy as np
-from scipy.special import softmax
 
 from peer_jax.audit.descent import descend
 from peer_jax.audit.objective import PRIOR_STRENGTH, SLABS, in_slabs, loss_and_slopes, slab_rows

@@ -58,7 +58,11 @@ def fit(
             best = _clusters(first, best, inputs, task, class_prior) or best
 
     parts = {name: own.arrays for name, own in best.learnt.items()}
-    parts |= {"points": scaling, "blend": best.arrays, "calibration": best.noise.calibration._asdict()}
+    parts |= {
+        "points": scaling,
+        "blend": best.arrays,
+        "calibration": best.noise.calibration._asdict(),
+    }
     arrays = {f"{part}:{name}": v for part, own in parts.items() for name, v in own.items()}
     predictor = Predictor("blend", {"learners": list(best.learnt), "width": x.shape[1]}, arrays)
     held_out = np.empty((len(labels), classes), np.float32)
@@ -73,8 +77,6 @@ def fit(
         "folds": task.fold_count,
         "training_rows": len(training),
     }
-    global LAST
-    LAST = None, best, training
     return Fit(predictor, audit, audit.transition, history, settings)
 
 
@@ -86,7 +88,9 @@ def _task(examples: Examples, classes: int, seed: int) -> tuple[np.ndarray, Task
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(~spare & (weights > 0)))
     count = 3 if len(rows) * classes > _LARGE else 5
     folds = fold_numbers(labels[rows], count, seed, None if groups is None else groups[rows])
-    return rows, Task(labels[rows], classes, folds, np.float32(weights[rows] / weights[rows].mean()), seed)
+    return rows, Task(
+        labels[rows], classes, folds, np.float32(weights[rows] / weights[rows].mean()), seed
+    )
 
 
 def _clusters(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import softmax
 
 from peer_jax.audit.calibration import Calibration, clean_probabilities, pool, views
 from peer_jax.audit.inputs import blocks
@@ -27,7 +26,9 @@ def predict_proba(predictor: Predictor, x: np.ndarray | Features) -> np.ndarray:
 
 
 def learner_inputs(scaling: Arrays, features: Features, dtype: type) -> Inputs:
-    return Inputs(features, to_points(scaling, features.dense, dtype) if scaling else features.dense)
+    return Inputs(
+        features, to_points(scaling, features.dense, dtype) if scaling else features.dense
+    )
 
 
 def learner_views(each: Sequence[np.ndarray], arrays: Arrays) -> list[np.ndarray]:
@@ -43,6 +44,9 @@ def _part(predictor: Predictor, part: str) -> dict[str, np.ndarray]:
 
 def uncalibrated(predictor: Predictor, features: Features) -> np.ndarray:
     # In float32, a row's result would depend on its place in a matrix product.
-    inputs, blend = learner_inputs(_part(predictor, "points"), features, np.float64), _part(predictor, "blend")
+    inputs, blend = (
+        learner_inputs(_part(predictor, "points"), features, np.float64),
+        _part(predictor, "blend"),
+    )
     each = [learner(n).predict(_part(predictor, n), inputs) for n in predictor.settings["learners"]]
     return pool(blend["weights"], blend["bias"], learner_views(each, blend))

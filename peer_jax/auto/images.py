@@ -3,6 +3,7 @@
 docs/auto_images.md explains the recipe.
 """
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -17,8 +18,10 @@ from scipy.special import softmax
 from peer_jax.audit import Calibration, audit_labels, clean_probabilities
 from peer_jax.auto import teacher
 from peer_jax.data.augment import Augmentation
-from peer_jax.data.batches import held_out_rows
+from peer_jax.data.batches import held_out_rows, take
 from peer_jax.data.dataset import Examples, Rows
+from peer_jax.data.features import Features
+from peer_jax.encoders.projection import fit_projection, project
 from peer_jax.losses import forward_loss
 from peer_jax.losses.base import class_losses
 from peer_jax.models.interface import Output, PyTree
@@ -63,6 +66,12 @@ def _shrink(x: Rows) -> Rows:
     )
 
 
+def _dense(parts: Mapping[str, Any], x: Rows | Features) -> Rows:
+    if not isinstance(x, Features):
+        return x
+    return project(parts["sparse"], x) if "sparse" in parts else x.dense
+
+
 def _student_loss(output: Output, batch: Batch, context: Context) -> tuple[jax.Array, PyTree]:
     transition, prior, recipe = context.state
     teaching = recipe.teaching * jnp.maximum(1 - 2 * context.progress, 0)
@@ -98,8 +107,22 @@ def fit(
     **options: Any,
 ) -> Fit:
     """Fits images, or features if the config names a network. `options` are the loop's."""
-    small = _shrink(examples.x)
-    fitted_teacher, left_out = teacher.fit(small, examples.y, num_classes, config.seed)
+    parts: dict[str, Any] = {}
+    if isinstance(examples.x, Features):
+        if examples.x.sparse.shape[1]:
+            parts["sparse"] = fit_projection(examples.x.sparse)
+        examples = examples._replace(x=_dense(parts, examples.x))
+    small, groups = _shrink(examples.x), examples.groups
+    if examples.weights is None or examples.weights.all():
+        parts["teacher"], left_out = teacher.fit(
+            small, examples.y, num_classes, config.seed, groups
+        )
+    else:
+        rows = np.flatnonzero(examples.weights)
+        own = take(examples._replace(x=small), rows)
+        parts["teacher"], theirs = teacher.fit(own.x, own.y, num_classes, config.seed, own.groups)
+        left_out = teacher.label_probabilities(parts["teacher"], small)
+        left_out[rows] = theirs
     audit = audit_labels(examples.y, left_out, class_prior=class_prior)
     taught = clean_probabilities(audit.calibration, left_out)
 
@@ -110,10 +133,10 @@ def fit(
     # A network that the user names gets the images at their own size.
     shrunk = config.model == "auto" and not config.pretrained
     x = small if shrunk else examples.x
-    held_out = held_out_rows(examples.y, _HELD_OUT, config.seed)
+    held_out = held_out_rows(examples.y, _HELD_OUT, config.seed, groups)
     student, result = network.train_network(
         stages,
-        Examples(x, examples.y, {"teacher": taught.astype(np.float32)}),
+        examples._replace(x=x, extras={"teacher": taught.astype(np.float32)}),
         held_out,
         num_classes,
         config,
@@ -130,7 +153,7 @@ def fit(
         columns = audit.transition.T[examples.y[held_out]]
         weights = _fit_blend(taught[held_out], result.probabilities("validation"), columns)
 
-    parts = {"teacher": fitted_teacher, "calibration": audit.calibration._asdict()}
+    parts["calibration"] = audit.calibration._asdict()
     arrays = flatten_dict(parts | {"student": student.arrays, "blend": weights}, sep=":")
     predictor = Predictor("images", {"student": student.settings, "shrunk": shrunk}, arrays)
     settings = {
@@ -144,7 +167,9 @@ def fit(
 
 def teacher_and_student(predictor: Predictor, x: Rows) -> tuple[np.ndarray, np.ndarray]:
     """The clean-class probabilities of each half."""
-    parts, small = unflatten_dict(dict(predictor.arrays), sep=":"), _shrink(x)
+    parts = unflatten_dict(dict(predictor.arrays), sep=":")
+    x = _dense(parts, x)
+    small = _shrink(x)
     labels = teacher.label_probabilities(parts["teacher"], small)
     taught = clean_probabilities(Calibration(**parts["calibration"]), labels)
     student = Predictor("network", predictor.settings["student"], parts["student"])

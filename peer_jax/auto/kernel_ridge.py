@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import cholesky, eigh, lapack
 
 _CHUNK = 2048
+_LEAST_REST = 0.01  # Of a row's fit, from other groups. Below this it is not scaled up further.
 _PENALTIES = np.logspace(-3, 3, 25)  # Relative to the mean eigenvalue.
 
 
@@ -47,9 +48,14 @@ def predict(model: KernelRidge, x: np.ndarray) -> np.ndarray:
 
 
 def fit_kernel_ridge(
-    x: np.ndarray, labels: np.ndarray, num_classes: int, rng: np.random.Generator, size: int = 3000
+    x: np.ndarray,
+    labels: np.ndarray,
+    num_classes: int,
+    rng: np.random.Generator,
+    size: int = 3000,
+    groups: np.ndarray | None = None,
 ) -> tuple[KernelRidge, np.ndarray]:
-    """Fits on `size` landmarks. Also returns each row's prediction with its own label left out."""
+    """Fits on `size` landmarks. Also returns each row's prediction without its group's labels."""
     count = len(x)
     landmarks = x[rng.permutation(count)[:size]]
     similarity = np.asarray(_kernel(landmarks, landmarks))
@@ -76,11 +82,27 @@ def fit_kernel_ridge(
     inverse = 1 / (spectrum[:, None] + _best_penalties(spectrum, cross, targets))
     weights = cross * inverse
 
-    left_out = np.empty_like(targets)
+    # The fit is linear in the targets, so a group's own part can be taken out and the rest scaled
+    # up. That is the exact leave-out fit for a row alone and for copies.
+    groups = np.arange(count) if groups is None else groups
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    fitted, own, leverage = np.empty((3, *targets.shape), np.float32)
+    shared = np.flatnonzero(sizes[groups] > 1)
+    shared_features = [np.empty((0, len(landmarks)), np.float32)]
     for rows in _chunks(count):
         features = _kernel_times(x[rows], landmarks, basis) - mean
-        leverage = np.minimum(_product(features**2, inverse) + 1 / count, 0.999)
-        left_out[rows] = (_product(features, weights) - leverage * targets[rows]) / (1 - leverage)
+        fitted[rows], leverage[rows] = _product(features, weights), _product(features**2, inverse)
+        shared_features.append(features[sizes[groups[rows]] > 1])
+    own[:], features = leverage * targets, np.concatenate(shared_features)
+    order = np.argsort(groups[shared], kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(groups[shared][order])) + 1):
+        members, part = shared[places], features[places]
+        own[members] = part @ (inverse * (part.T @ targets[members]))
+        leverage[members] = part @ (inverse * part.sum(axis=0)[:, None])
+    totals = np.zeros((len(sizes), num_classes), np.float32)
+    np.add.at(totals, groups, targets)
+    rest = np.maximum(1 - leverage - sizes[groups, None] / count, _LEAST_REST)
+    left_out = (fitted - own - totals[groups] / count) / rest
     weights = weights @ contrasts.T
     model = KernelRidge(landmarks, basis @ weights, prior - mean @ weights)
     return model, left_out @ contrasts.T + prior

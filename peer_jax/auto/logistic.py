@@ -141,4 +141,6 @@ def _learnt(problem: _Problem, point: np.ndarray, penalty: float) -> Learnt:
         held_out[piece] = softmax(logits[task.folds[piece], np.arange(len(piece))], axis=1)
     mean = weights.mean(axis=0)
     arrays = {"weights": mean[:, :-1], "bias": mean[:, -1] - mean[:, :-1] @ problem.centre}
-    return Learnt({**problem.extra, **arrays}, held_out, partial(_follow_path, problem, point, penalty))
+    return Learnt(
+        {**problem.extra, **arrays}, held_out, partial(_follow_path, problem, point, penalty)
+    )

@@ -4,14 +4,16 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from peer_jax.audit.calibration import as_probabilities
+from peer_jax.auto import kernel_ridge
+from peer_jax.auto.kernel_ridge import KernelRidge
+from peer_jax.auto.projection import Projection, fit_projection, project
 from peer_jax.data.dataset import Rows
 from peer_jax.data.scaling import Scaling, fit_scaling, standardise
-from peer_jax.models import kernel_ridge
-from peer_jax.models.kernel_ridge import KernelRidge, Projection
 from peer_jax.models.patches import Dictionary, fit_dictionary, has_patches, patch_features
 
 Teacher = Mapping[str, Mapping[str, np.ndarray]]
-_CHUNK, _SAMPLE = 2048, 8192
+_CHUNK, _SAMPLE, _AXES = 2048, 8192, 512
 
 
 def _features(teacher: Teacher, x: np.ndarray) -> np.ndarray:
@@ -24,28 +26,25 @@ def _features(teacher: Teacher, x: np.ndarray) -> np.ndarray:
 def _embed(teacher: Teacher, x: Rows) -> np.ndarray:
     chunks = (x[start : start + _CHUNK] for start in range(0, len(x), _CHUNK))
     projection = Projection(**teacher["projection"])
-    return np.concatenate([kernel_ridge.project(projection, _features(teacher, c)) for c in chunks])
+    return np.concatenate([project(projection, _features(teacher, c)) for c in chunks])
 
 
-def _as_probabilities(scores: np.ndarray) -> np.ndarray:
-    """A smooth floor, which keeps the order of the scores that least squares puts below 0."""
-    softness = 0.1 / scores.shape[1]
-    positive = scores + np.hypot(scores, softness)
-    return positive / positive.sum(axis=1, keepdims=True)
-
-
-def fit(x: Rows, labels: np.ndarray, num_classes: int, seed: int) -> tuple[Teacher, np.ndarray]:
-    """Returns the teacher, and its probabilities of each row's label from the other rows."""
+def fit(
+    x: Rows, labels: np.ndarray, num_classes: int, seed: int, groups: np.ndarray | None = None
+) -> tuple[Teacher, np.ndarray]:
+    """Returns the teacher, and its probabilities of each row's label from the other groups."""
     rng, scaling = np.random.default_rng(seed), fit_scaling(x)
     teacher = {"scaling": scaling._asdict()}
     sample = x[rng.permutation(len(x))[:_SAMPLE]]
     if has_patches(x.shape):
         teacher["dictionary"] = fit_dictionary(standardise(scaling, sample), rng)._asdict()
-    teacher["projection"] = kernel_ridge.fit_projection(_features(teacher, sample))._asdict()
-    ridge, left_out = kernel_ridge.fit_kernel_ridge(_embed(teacher, x), labels, num_classes, rng)
-    return {**teacher, "ridge": ridge._asdict()}, _as_probabilities(left_out)
+    teacher["projection"] = fit_projection(_features(teacher, sample), _AXES)._asdict()
+    ridge, left_out = kernel_ridge.fit_kernel_ridge(
+        _embed(teacher, x), labels, num_classes, rng, groups=groups
+    )
+    return {**teacher, "ridge": ridge._asdict()}, as_probabilities(left_out)
 
 
 def label_probabilities(teacher: Teacher, x: Rows) -> np.ndarray:
     ridge = KernelRidge(**teacher["ridge"])
-    return _as_probabilities(kernel_ridge.predict(ridge, _embed(teacher, x)))
+    return as_probabilities(kernel_ridge.predict(ridge, _embed(teacher, x)))

@@ -100,7 +100,18 @@ def _train(args: Namespace) -> "tuple[Findings, SavedModel]":
     )
     history = fitted.history
     return (
-        Findings(args.data, inputs, classes, audit, verdicts, settings, history, scores, notes),
+        Findings(
+            args.data,
+            inputs,
+            classes,
+            audit,
+            verdicts,
+            settings,
+            history,
+            scores,
+            notes,
+            fitted.conflicts,
+        ),
         SavedModel(predictor, classes, encoding.layout, images, chosen, encoding.arrays),
     )
 

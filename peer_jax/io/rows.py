@@ -48,12 +48,10 @@ def joined_groups(
             links.append(firsts)
     if not links:
         return None
-    from scipy.sparse import coo_array, csgraph
+    from peer_jax.data.groups import join_groups
 
-    rows, ends = len(links[0]), np.concatenate(links)
-    graph = coo_array((np.ones(len(ends)), (np.arange(len(ends)) % rows, ends)), (rows, rows))
-    count, joined = csgraph.connected_components(graph, directed=False)
-    if count < 2:
+    joined = join_groups(*links)
+    if not joined.any():
         raise ValueError("All rows are in one group, so none can be held out: check the groups.")
     return joined
 

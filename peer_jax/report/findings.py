@@ -59,6 +59,7 @@ class Findings(NamedTuple):
     history: Sequence[Mapping[str, Any]]
     test: Mapping[str, Any]  # `test_rows` and `test_accuracy`, if there were test rows.
     notes: Sequence[str]
+    conflicts: Sequence[Sequence[Any]] = ()  # The rows of each set of copies whose labels differ.
 
     def wrong_rows(self) -> np.ndarray:
         """Estimated counts of wrong labels, by true class and given label."""
@@ -85,11 +86,13 @@ class Findings(NamedTuple):
             "classes": len(self.classes),
             "learnt": bool(audit.learnt),
             "noise_rate": float(audit.noise_rate) if audit.learnt else None,
+            "noise_range": [float(end) for end in audit.noise_range],
             "flagged_rows": int(audit.is_issue.sum()),
             "held_out_agreement": float(audit.agreement),
             "commonest_label_share": float(np.bincount(audit.given).max() / len(audit.given)),
             **self.test,
             "class_prior": dict(zip(self.classes, audit.class_prior.tolist(), strict=True)),
+            "conflicting_copies": list(self.conflicts),
             "settings": dict(self.settings),
             "notes": list(self.notes),
             "history": list(self.history),

@@ -16,7 +16,7 @@ from peer_jax.io.inputs import Inputs
 from peer_jax.report.curves import plot_curves
 from peer_jax.report.findings import Findings
 from peer_jax.report.heat_map import heat_map
-from peer_jax.report.summary import NOTHING_LEARNT, describe
+from peer_jax.report.summary import NOTHING_LEARNT, UNSEEN_ERRORS, describe, describe_range
 
 _TOP_ROWS = 500
 _ROWS_ACROSS_CLASSES = 1000
@@ -133,6 +133,8 @@ def write_page(findings: Findings, path: Path) -> None:
         classes=findings.classes,
         metrics=findings.metrics(),
         nothing_learnt=NOTHING_LEARNT,
+        noise_range=describe_range(*findings.audit.noise_range),
+        unseen_errors=UNSEEN_ERRORS,
         map=heat_map(findings),
         confusions=findings.confusions(10),
         per_class=_per_class(findings),

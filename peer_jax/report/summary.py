@@ -1,5 +1,6 @@
 """The few lines that `peer-jax fit` prints."""
 
+import math
 import textwrap
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +13,20 @@ NOTHING_LEARNT = (
     "are unrelated to the inputs, or there were too few rows or epochs, so wrong labels cannot be "
     "told from right ones. Do not rely on its predictions."
 )
+UNSEEN_ERRORS = (
+    "That counts only mistakes that disagree with the inputs. Those that follow the inputs, as a "
+    "rule's or a shared misunderstanding's do, cannot be seen from labels alone and may be many "
+    "more: check a random sample too."
+)
+
+
+def describe_range(low: float, high: float) -> str:
+    """Whole percentages, rounded outwards.
+
+    >>> describe_range(0.118, 0.192), describe_range(0.0, 0.0)
+    ('11% to 20%', '0% to 1%')
+    """
+    return f"{math.floor(100 * low)}% to {max(math.ceil(100 * high), 1)}%"
 
 
 def describe(value: Any) -> str:
@@ -28,7 +43,10 @@ def summarise(findings: Findings) -> str:
     lines = [f"{findings.source}: {metrics['rows']:,} rows, {metrics['classes']:,} classes", ""]
     facts = []
     if metrics["learnt"]:
-        facts.append(("Wrong labels", f"about {metrics['noise_rate']:.1%} (estimated)"))
+        rate = metrics["noise_rate"]
+        likeliest = f", most likely about {rate:.0%}" if rate >= 0.01 else ""
+        visible = f"{describe_range(*metrics['noise_range'])} are visible{likeliest}"
+        facts.append(("Wrong labels", f"{visible}. {UNSEEN_ERRORS}"))
     else:
         lines += [textwrap.fill(NOTHING_LEARNT, 100), ""]
     agreement = (

@@ -11,6 +11,9 @@ from peer_jax.data.augment import Augmentation
 from peer_jax.methods import METHODS
 from peer_jax.training.optimizer import OptimizerOptions
 
+_NAMED_METHODS_ONLY = ("optimizer", "augment", "validation", "selection")
+_NETWORKS_ONLY = ("epochs", "batch_size")
+
 
 def default_config() -> ConfigDict:
     config = ConfigDict()
@@ -61,6 +64,42 @@ def method_options(config: ConfigDict) -> dict[str, Any]:
             f"Unknown method {config.method!r}. Choose from: auto, {', '.join(METHODS)}."
         )
     return config[config.method].to_dict()
+
+
+def _by_path(config: ConfigDict) -> dict[tuple[str, ...], Any]:
+    return {
+        (name, *inner): value
+        for name, field in config.to_dict().items()
+        for inner, value in (
+            [((k,), v) for k, v in field.items()] if isinstance(field, dict) else [((), field)]
+        )
+    }
+
+
+def refuse_unused_by_auto(config: ConfigDict, *, has_network: bool) -> None:
+    """Raises if a setting that `auto` would ignore has been changed."""
+    given, default = (_by_path(own) for own in (config, default_config()))
+    unused = _NAMED_METHODS_ONLY + (() if has_network else _NETWORKS_ONLY)
+    changed = [path for path in given if path[0] in unused and given[path] != default.get(path)]
+    if changed:
+        remedy = "a model" if changed[0][0] in _NETWORKS_ONLY else 'a method such as "peer"'
+        raise ValueError(
+            f'"auto" does not use {", ".join(map(".".join, changed))} here: leave that at its '
+            f"default, or name {remedy}."
+        )
+
+
+def unless_auto(config: ConfigDict) -> ConfigDict:
+    """`config`, whose settings for named methods give way when a flag sets the method to `auto`."""
+    for path, default in _by_path(default_config()).items():
+        if path[0] in _NAMED_METHODS_ONLY:
+            holder = config[path[0]] if len(path) > 1 else config
+            own = holder.get_ref(path[-1])
+            del holder[path[-1]]
+            holder[path[-1]] = FieldReference(
+                _Lookup(config.get_ref("method"), {"auto": default}, own)
+            )
+    return config
 
 
 def defining_fields(config: ConfigDict) -> dict[str, Any]:

@@ -6,11 +6,11 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from peer_jax.audit.inputs import checked_prior
+from peer_jax.data.copies import with_copies_grouped
 from peer_jax.data.dataset import Examples
-from peer_jax.data.features import Features
 from peer_jax.models.patches import has_patches
 from peer_jax.noise import validate_transition
-from peer_jax.run.config import method_options
+from peer_jax.run.config import method_options, refuse_unused_by_auto
 from peer_jax.run.result import Fit
 
 
@@ -32,22 +32,28 @@ def fit(
     """
     # A bad option is refused before any work.
     method_options(config)
-    checked_prior(class_prior, num_classes)
+    class_prior = checked_prior(class_prior, num_classes)
     if transition is not None:
         transition = validate_transition(transition, num_classes)
+    has_network = config.model != "auto" or config.pretrained or has_patches(examples.x.shape)
+    if config.method == "auto":
+        if transition is not None:
+            raise ValueError('"auto" estimates the transition matrix. To give one, use "forward".')
+        refuse_unused_by_auto(config, has_network=bool(has_network))
+
+    examples, copies = with_copies_grouped(examples)
     if config.method != "auto":
         from peer_jax.run import named
 
-        return named.fit(
+        fitted = named.fit(
             examples, num_classes, config, transition=transition, class_prior=class_prior, **options
         )
-    if transition is not None:
-        raise ValueError('"auto" estimates the transition matrix. To give one, use "forward".')
-    if config.model != "auto" or config.pretrained or has_patches(examples.x.shape):
-        from peer_jax.auto import images as auto_images
+    elif has_network:
+        from peer_jax.auto import images
 
-        return auto_images.fit(examples, num_classes, config, class_prior=class_prior, **options)
-    from peer_jax.run import auto_features
+        fitted = images.fit(examples, num_classes, config, class_prior=class_prior, **options)
+    else:
+        from peer_jax.auto import blend
 
-    x = Features.of(examples.x).dense  # type: ignore[arg-type]
-    return auto_features.fit(x, examples.y, num_classes, seed=config.seed, class_prior=class_prior)
+        fitted = blend.fit(examples, num_classes, seed=config.seed, class_prior=class_prior)
+    return fitted._replace(conflicts=copies.conflicts(examples.y))

@@ -7,11 +7,11 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from peer_jax.audit import Audit, audit_labels
-from peer_jax.data.batches import fold_numbers, held_out_rows
+from peer_jax.data.batches import fold_numbers, held_out_rows, take
 from peer_jax.data.dataset import Examples
 from peer_jax.methods import METHODS
 from peer_jax.run.config import method_options
-from peer_jax.run.network import train_network
+from peer_jax.run.network import predict_proba, train_network
 from peer_jax.run.result import Fit
 
 _FOLDS = 5
@@ -30,7 +30,7 @@ def fit(
     train = functools.partial(
         train_network, method, num_classes=num_classes, config=config, transition=transition
     )
-    held_out = held_out_rows(examples.y, config.validation, config.seed)
+    held_out = held_out_rows(examples.y, config.validation, config.seed, examples.groups)
     predictor, result = train(examples, held_out, **options)
     settings = {
         "method": config.method,
@@ -48,9 +48,13 @@ def fit(
 def _cross_fitted_audit(
     train: Any, examples: Examples, num_classes: int, config: ConfigDict, class_prior: Any
 ) -> Audit:
-    folds = fold_numbers(examples.y, _FOLDS, config.seed)
+    """Each fold is judged by a network whose weights and epoch both come from the other folds."""
+    folds = fold_numbers(examples.y, _FOLDS, config.seed, examples.groups)
     probabilities = np.empty((len(folds), num_classes), np.float32)
     for fold in np.unique(folds):
-        _, result = train(examples, folds == fold)
-        probabilities[folds == fold] = result.probabilities("validation")
+        judged, others = (take(examples, np.flatnonzero(r)) for r in (folds == fold, folds != fold))
+        predictor, _ = train(
+            others, held_out_rows(others.y, config.validation, config.seed, others.groups)
+        )
+        probabilities[folds == fold] = predict_proba(predictor, judged.x)
     return audit_labels(examples.y, probabilities, class_prior=class_prior)

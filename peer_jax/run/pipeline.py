@@ -10,15 +10,17 @@ from peer_jax.data.dataset import Examples
 from peer_jax.data.features import Features
 from peer_jax.encoders.drift import check_drift
 from peer_jax.encoders.numeric import wild_bounds
-from peer_jax.encoders.table import Encoding, encode_table, plan_table
+from peer_jax.encoders.table import Encoding, encode_table, plan_table, without_columns
 from peer_jax.io.columns import Columns
 from peer_jax.io.inputs import Inputs
 from peer_jax.io.labels import UNLABELLED, Labels
 from peer_jax.io.limits import check_limit
+from peer_jax.run import remarks
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
 
+    from peer_jax.auto.giveaways import Giveaways
     from peer_jax.run.result import Fit, Predictor
 
 _CELLS = 2**23  # Inputs or probabilities held at a time.
@@ -72,7 +74,9 @@ def encode_training(
             raise ValueError(f"--image-size is for photos, and {source} holds none.")
         encoding = plan_table(x, inputs.layout, labels, backbone, notes)
         x = encode_table(x, encoding, notes, cache=cache)
-        # Columns that give the label away go here, by `without_columns(encoding, x, names)`.
+        while (found := _giveaways(x, inputs, labels, config)) and found.are_no_input:
+            notes.append(remarks.giveaway_dropped(found))
+            encoding, x = without_columns(encoding, x, [own.name for own in found.sources])
     elif isinstance(x, list) or backbone not in (None, "none") or image_size:
         from peer_jax.encoders.photos import choose_preparation
 
@@ -116,6 +120,22 @@ def fit_labelled(
     """Fits to the rows that have a label. `known` is a `transition` or a `class_prior`."""
     from peer_jax.run.fit import fit
 
+    if config.method == "auto" and inputs.confidence is not None:
+        raise ValueError('"auto" does not use confidence: drop it, or use "confidence_scored".')
+    fitted = fit(_labelled(x, inputs, labels), len(labels.classes), config, **known)
+    rows, notes = np.flatnonzero(labels.y != UNLABELLED), []
+    conflicts = remarks.named_rows(inputs.keys, [rows[own] for own in fitted.conflicts])
+    if conflicts:
+        notes.append(remarks.conflicting_copies(conflicts))
+    if found := _giveaways(x, inputs, labels, config):
+        notes.extend(remarks.giveaway_kept(found, named=isinstance(x, Features)))
+        if found.hide_noise and found.audit:
+            transition = found.audit.transition if config.method == "auto" else fitted.transition
+            fitted = fitted._replace(audit=found.audit, transition=transition)
+    return fitted._replace(conflicts=conflicts, notes=tuple(notes))
+
+
+def _labelled(x: Any, inputs: Inputs, labels: Labels) -> Examples:
     labelled = labels.y != UNLABELLED
     rows = slice(None) if labelled.all() else np.flatnonzero(labelled)
     confidence, groups, weights = (
@@ -126,8 +146,15 @@ def fit_labelled(
         raise ValueError("The rows of positive weight hold one class at most; two are needed.")
     extras = {} if confidence is None else {"confidence": confidence.astype(np.float32)}
     x = x if labelled.all() and isinstance(x, Features) else x[rows]
-    examples = Examples(x, labels.y[rows], extras, groups, weights)
-    return fit(examples, len(labels.classes), config, **known)
+    return Examples(x, labels.y[rows], extras, groups, weights)
+
+
+def _giveaways(x: Any, inputs: Inputs, labels: Labels, config: "ConfigDict") -> "Giveaways | None":
+    from peer_jax.auto.giveaways import find_giveaways
+
+    if len(x.shape) != 2:
+        return None
+    return find_giveaways(_labelled(x, inputs, labels), len(labels.classes), config.seed)
 
 
 def probabilities(

@@ -9,14 +9,17 @@ from peer_jax.data.features import Features
 from peer_jax.run.result import Predictor
 
 # Imported on use, so that a model of features never loads Flax.
-_MODULES = {"features": "run.auto_features", "network": "run.network", "images": "auto.images"}
+_MODULES = {
+    "blend": "auto.blended",
+    "features": "auto.first_format",
+    "images": "auto.images",
+    "network": "run.network",
+}
 
 
-def predict_proba(predictor: Predictor, x: Rows) -> np.ndarray:
+def predict_proba(predictor: Predictor, x: Rows | Features) -> np.ndarray:
     """Class probabilities `[N, K]` for raw inputs."""
     if predictor.kind not in _MODULES:
         raise ValueError(f"Unknown kind of model {predictor.kind!r}. It may need a newer peer_jax.")
-    if predictor.kind == "features":
-        x = Features.of(x).dense  # type: ignore[arg-type]
     module = importlib.import_module(f"peer_jax.{_MODULES[predictor.kind]}")
     return module.predict_proba(predictor, x)

@@ -1,6 +1,6 @@
 """What fitting returns, whichever method or recipe did it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ class Fit(NamedTuple):
       transition: the method's own estimate of T, if it has one.
       history: one record an epoch or round, with `stage`, `epoch` and numeric metrics.
       settings: what was chosen, as JSON values, to show to the user.
+      conflicts: the rows of each set of copies whose labels differ.
       notes: remarks on the data, for the user.
     """
 
@@ -37,4 +38,5 @@ class Fit(NamedTuple):
     transition: np.ndarray | None
     history: list[dict[str, Any]]
     settings: dict[str, Any]
+    conflicts: Sequence[Any] = ()
     notes: tuple[str, ...] = ()

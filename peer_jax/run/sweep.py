@@ -9,6 +9,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from peer_jax.data.batches import held_out_rows
+from peer_jax.data.copies import find_copies
 from peer_jax.data.dataset import Dataset
 from peer_jax.methods import peer
 from peer_jax.run import experiment, network
@@ -39,7 +40,9 @@ def sweep(
             stage, state=state, networks=len(alphas), separate=True, predict=jax.nn.softmax
         )
 
-    held_out = held_out_rows(examples.y, config.validation, config.seed)
+    held_out = held_out_rows(
+        examples.y, config.validation, config.seed, find_copies(examples.x).near
+    )
     predictor, result = network.train_network(
         stages, examples, held_out, len(dataset.class_names), config
     )

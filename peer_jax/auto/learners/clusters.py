@@ -44,7 +44,9 @@ def _fit_folds(
     """Expectation-maximisation, as discriminant analysis of ridge scores."""
     (rows, width), classes = x.shape, len(prior)
     covariance = x.T @ x / rows
-    precision = jnp.linalg.inv(covariance + _SHRINKAGE * jnp.trace(covariance) / width * jnp.eye(width))
+    precision = jnp.linalg.inv(
+        covariance + _SHRINKAGE * jnp.trace(covariance) / width * jnp.eye(width)
+    )
 
     def fit_fold(count: jax.Array) -> tuple[jax.Array, jax.Array]:
         # Held-out rows take part without their labels.
@@ -61,14 +63,20 @@ def _fit_folds(
             logits = scores @ slopes.T
 
             def resize(_: int, bias: jax.Array) -> jax.Array:
-                return bias + jnp.log(prior / (jax.nn.softmax(logits + bias).mean(axis=0) + 1e-9))[None]
+                return (
+                    bias
+                    + jnp.log(prior / (jax.nn.softmax(logits + bias).mean(axis=0) + 1e-9))[None]
+                )
 
             bias = jnp.log(prior) - (slopes * means).sum(axis=1) / 2
             bias = jax.lax.fori_loop(0, 10, resize, bias[None])
             given = jnp.where(labelled, jnp.log(transition.T[labels]), 0)
             posterior = jax.nn.softmax(logits + bias + given)
             joint = posterior.T @ seen + 1e-3
-            return (posterior, joint / joint.sum(axis=1, keepdims=True)), (slopes @ directions, bias[0])
+            return (posterior, joint / joint.sum(axis=1, keepdims=True)), (
+                slopes @ directions,
+                bias[0],
+            )
 
         first = jnp.where(labelled, jax.nn.one_hot(labels, classes), prior[None])
         transition = (1 - _FIRST_NOISE) * jnp.eye(classes) + _FIRST_NOISE / classes

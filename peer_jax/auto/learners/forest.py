@@ -6,7 +6,9 @@ from peer_jax.auto.learners.tree_columns import tree_columns
 from peer_jax.auto.task import Arrays, Inputs, Learnt, Task
 
 _TREES = 24  # A fold.
-_MOST_ROWS = 3000  # A tree. Boosting overtakes a forest on more, and the saved nodes grow with them.
+_MOST_ROWS = (
+    3000  # A tree. Boosting overtakes a forest on more, and the saved nodes grow with them.
+)
 _SETTINGS = {"min_samples_leaf": 2, "max_features": "sqrt"}
 
 
@@ -26,11 +28,15 @@ def fit(inputs: Inputs, task: Task) -> Learnt | None:
         trees += [tree.tree_ for tree in forest.estimators_]
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
     children = [np.column_stack([tree.children_left, tree.children_right]) for tree in trees]
-    children = [np.where(own < 0, -1, own + root) for own, root in zip(children, roots, strict=True)]
+    children = [
+        np.where(own < 0, -1, own + root) for own, root in zip(children, roots, strict=True)
+    ]
     arrays = {
         "roots": roots,
         "children": np.concatenate(children).astype(np.int32),
-        "column": np.concatenate([columns[tree.feature.clip(0)] for tree in trees]).astype(np.int32),
+        "column": np.concatenate([columns[tree.feature.clip(0)] for tree in trees]).astype(
+            np.int32
+        ),
         "threshold": np.concatenate([tree.threshold for tree in trees]),
         "value": np.concatenate([tree.value[..., 0] for tree in trees]).astype(np.float16),
     }

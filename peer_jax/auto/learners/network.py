@@ -40,7 +40,9 @@ def fit(inputs: Inputs, task: Task) -> Learnt | None:
             layers[f"w{at}"] = jax.nn.initializers.lecun_normal()(keys[at], sizes[at : at + 2])
 
         def step(state: tuple, key: jax.Array) -> tuple[tuple, None]:
-            updates, moments = optimizer.update(jax.grad(loss)(state[0], weights, key), *state[::-1])
+            updates, moments = optimizer.update(
+                jax.grad(loss)(state[0], weights, key), *state[::-1]
+            )
             return (optax.apply_updates(state[0], updates), moments), None
 
         return jax.lax.scan(step, (layers, optimizer.init(layers)), keys[3:])[0][0]

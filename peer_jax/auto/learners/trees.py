@@ -61,18 +61,25 @@ def fit(inputs: Inputs, task: Task) -> Learnt | None:
         for rounds in range(_ROUNDS_A_LOOK, _MOST_ROUNDS + 1, _ROUNDS_A_LOOK):
             list(pool.map(grow, boosters, held))
             probabilities = _probabilities(logits).astype(np.float32)
-            likelihood = np.mean(task.weights * np.log(probabilities[np.arange(len(x)), task.labels] + 1e-9))
+            likelihood = np.mean(
+                task.weights * np.log(probabilities[np.arange(len(x)), task.labels] + 1e-9)
+            )
             if likelihood > best:
                 kept, held_out = rounds, probabilities
             if likelihood < best + _WORTH_ANOTHER:
                 break
             best = likelihood
     text = "\0".join(booster.model_to_string(kept) for booster in boosters)
-    return Learnt(arrays | {"text": np.frombuffer(zlib.compress(text.encode(), 1), np.uint8)}, held_out)
+    return Learnt(
+        arrays | {"text": np.frombuffer(zlib.compress(text.encode(), 1), np.uint8)}, held_out
+    )
 
 
 def predict(arrays: Arrays, inputs: Inputs) -> np.ndarray:
-    x, texts = inputs.features.dense[:, arrays["columns"]], zlib.decompress(arrays["text"].data).decode().split("\0")
+    x, texts = (
+        inputs.features.dense[:, arrays["columns"]],
+        zlib.decompress(arrays["text"].data).decode().split("\0"),
+    )
     logits = [lightgbm.Booster(model_str=text).predict(x, raw_score=True) for text in texts]
     return _probabilities(np.mean(logits, axis=0).reshape(len(x), -1))
 
