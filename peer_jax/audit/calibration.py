@@ -16,7 +16,7 @@ class Calibration(NamedTuple):
 
     The logarithm suits a model that already predicts the clean classes, however confidently. The
     unmixed term suits one that predicts the noisy labels, whose probabilities are linear in the
-    clean ones. A `separation`, which saved models of format 1 may hold, first unmixes p itself.
+    clean ones. If there is a `separation`, p is the model's probabilities after `separate`.
     """
 
     unmixing: np.ndarray  # [K, K]
@@ -39,8 +39,12 @@ def clean_probabilities(calibration: Calibration, probabilities: ArrayLike) -> n
             f"audited class; got {probabilities.shape}."
         )
     if calibration.separation.size:
-        probabilities = as_probabilities(probabilities @ calibration.separation.T, 0.5)
+        probabilities = separate(calibration.separation, probabilities)
     return pool(calibration.weights, calibration.bias, views(calibration.unmixing, probabilities))
+
+
+def separate(separation: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    return as_probabilities(probabilities @ separation.T, softness=0.5)
 
 
 def pool(weights: np.ndarray, bias: np.ndarray, terms: Sequence[np.ndarray]) -> np.ndarray:

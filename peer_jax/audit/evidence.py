@@ -3,9 +3,11 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-# Each row predicts and is predicted, which widens the statistic: chance passes one time in twenty.
-_LEARNT_Z = 2.5
+# Each row both predicts and is predicted, which widens this statistic by half. Noise leaves only a
+# faint trace of a rare class, so less is asked of lopsided labels.
+_LEARNT_Z, _LOPSIDED_Z, _LOPSIDED = 3.7, 2.5, 0.7
 _APART_Z = 2.0
+_FEWEST_RIVAL_ROWS = 50  # Unmixing by fewer anchors magnifies their own error.
 _FEWEST_ROWS = 5  # Below this a label cannot be learnt, and a normal test means nothing.
 
 
@@ -21,7 +23,8 @@ def is_learnt(labels: np.ndarray, probabilities: np.ndarray) -> bool:
     centred = probabilities - probabilities.mean(axis=0, dtype=np.float64)
     # The constant keeps rounding errors from passing for differences between rows.
     variance = np.sum(np.square(centred) @ shares - np.square(centred @ shares) + 1e-6)
-    return bool(centred[np.arange(len(labels)), labels].sum() > _LEARNT_Z * np.sqrt(variance))
+    needed = _LOPSIDED_Z if shares.max() > _LOPSIDED else _LEARNT_Z
+    return bool(centred[np.arange(len(labels)), labels].sum() > needed * np.sqrt(variance))
 
 
 def anchors(labels: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -34,6 +37,16 @@ def anchors(labels: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, 
     ]
     mixing = np.array([probabilities[own].mean(axis=0, dtype=np.float64) for own in best])
     return mixing, np.array([np.bincount(labels[own], minlength=classes) for own in best])
+
+
+def rivals(counts: np.ndarray) -> np.ndarray:
+    """`[K, K]`: whether most of one class's anchors carry the label of another.
+
+    That one's must often carry its label too, or a rare class that is swamped would count.
+    """
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    own = np.diag(shares)[:, None]
+    return (shares > np.maximum(own, 1 / 2)) & (shares.T > own / 2) & (counts >= _FEWEST_RIVAL_ROWS)
 
 
 def common_pairs(labels: np.ndarray, classes: int) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _BLOCK_VALUES = 2**20  # Keeps float64 copies in cache rather than the size of the data.
-_FITTING_VALUES = 2**19  # Rows × classes beyond which more rows barely sharpen the noise model,
+_FITTING_VALUES = 2**18  # Rows × classes beyond which more rows barely sharpen the noise model,
 _FITTING_ROWS_A_CLASS = 12  # as long as each class has this many.
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from peer_jax.audit import evidence
-from peer_jax.audit.calibration import Calibration, invert, pool, unchanged, views
+from peer_jax.audit.calibration import Calibration, invert, pool, separate, unchanged, views
 from peer_jax.audit.plateaus import flip_rates
 from peer_jax.audit.pooling import fit_pool
 from peer_jax.noise.transition import normalize_rows
@@ -14,11 +14,11 @@ _SMOOTHING = 3.0  # Imagined wrong labels a class, so that T does not absorb the
 _DOUBT = (
     0.2  # Rows are scored as if this much of the anchors' overlap were noise, to rank them all.
 )
-# Overlap confuses two classes equally in both directions. This much of such confusion is taken out
-# of where a class's wrong labels go, and of how many there are.
-_MUTUAL_IN_SHAPE, _MUTUAL_IN_RATE = 0.8, 0.5
+# Overlap confuses two classes equally both ways, so this much of such confusion is not noise's.
+_MUTUAL = 0.8
+_OVERLAP_RATES = (0.35, 0.5)  # Overlap explains less of a rate between these, and none above.
 _EVEN_QUANTILE = 0.3  # Of a class's confusions: the level that it shows towards every label.
-_OBJECTION = 0.01  # Nats a row by which the labels overrule that allowance for overlap.
+_OBJECTION = 0.02  # Nats a row by which the labels overrule that allowance for overlap.
 
 
 class NoiseModel(NamedTuple):
@@ -68,29 +68,41 @@ def fit_noise(
         )
 
     low, rates, high = flip_rates(probabilities, labels, class_prior)
-    # A class is not flipped more often than its best rows carry another label.
-    rates = np.minimum(rates, 1 - np.diag(normalize_rows(counts)))
+    # A class is not flipped more often than its best rows carry another label, give or take chance.
+    others = counts.sum(axis=1) - np.diag(counts)
+    rates = np.minimum(rates, (others + np.sqrt(others)) / counts.sum(axis=1))
     # Two classes that look the same share a plateau without being flipped. Unless a prior says
     # more, they get no more than twice the flips of a typical pair.
-    apart = evidence.told_apart(labels, probabilities) | (class_prior is not None)
+    apart = evidence.told_apart(labels, np.log(probabilities + 1e-7)) | (class_prior is not None)
     most = np.where(apart, 1, 2 * np.median(rates) / (classes - 1))
 
+    # Where two classes carry much the same labels, the likelihood would sooner use the second to
+    # mend the first one's shape than keep them apart. So they are unmixed beforehand.
+    separation = np.zeros((0, 0), np.float32)
+    if (evidence.rivals(counts) & apart)[low > 1 / 2].any():
+        separation = invert(mixing)
+        probabilities = separate(separation, probabilities)
+        mixing = evidence.anchors(labels, probabilities)[0]
     unmixing = invert(mixing)
     terms = views(unmixing, probabilities)
 
-    def explain(counts: np.ndarray, shared: np.ndarray | float) -> _Account:
+    def explain(counts: np.ndarray, shared: np.ndarray) -> _Account:
         transition = _only(allowed, np.minimum(_flips(rates, counts, shares, shared), most))
         slopes, bias = fit_pool(terms, labels, transition, weights, class_prior)
-        calibration = Calibration(unmixing, np.outer(slopes, np.ones(classes, np.float32)), bias)
+        calibration = Calibration(unmixing, np.outer(slopes, np.ones(classes)), bias, separation)
         clean = pool(slopes, bias, terms)
         return _Account(calibration, transition, clean, log_likelihood(clean, labels, transition))
 
     # Where the wrong labels go is first counted on the anchors, and then on every row.
-    account = explain(counts, 1.0)
+    # Until the overlap is known it has no bound, but every class counts as nearly pure.
+    account = explain(counts, 1 + classes**3 * identity)
     if classes > 2:
         clean = account.clean
         recounted = evidence.sum_by_label(posterior(clean, labels, account.transition), labels).T
-        account, literal = explain(recounted, clean.T @ clean / len(clean)), explain(counts, 0.0)
+        account, literal = (
+            explain(recounted, clean.T @ clean / len(clean)),
+            explain(counts, identity),
+        )
         if literal.log_likelihood > account.log_likelihood + _OBJECTION + 1 / len(labels):
             account = literal
     calibration, transition, clean, _ = account
@@ -108,11 +120,13 @@ def fit_noise(
 
 
 def _flips(
-    rates: np.ndarray, counts: np.ndarray, shares: np.ndarray, shared: np.ndarray | float
+    rates: np.ndarray, counts: np.ndarray, shares: np.ndarray, shared: np.ndarray
 ) -> np.ndarray:
     """T off its diagonal, from each class's rate and its `counts` of each label.
 
-    `shared` bounds the overlap of two classes, as a share of all rows.
+    `shared[i, j]` is the share of all rows that two classes may hold in common. Mutual confusion up
+    to that is mostly taken out of where a class's wrong labels go. It lowers their rate too, and
+    wholly so for a class that shares a third of its rows.
     """
     classes = len(rates)
     others = ~np.eye(classes, dtype=bool)
@@ -120,10 +134,10 @@ def _flips(
     mutual = np.minimum(np.minimum(joint, joint.T), shared)
     even = np.quantile(joint[others].reshape(classes, -1), _EVEN_QUANTILE, axis=1, keepdims=True)
     overlapping = np.clip(joint - even, 0, mutual).sum(axis=1) / joint.sum(axis=1)
-    wrong = (
-        counts * (1 - _MUTUAL_IN_SHAPE * mutual / joint) + _SMOOTHING * (classes * shares + 1) / 2
-    )
-    return (rates * (1 - _MUTUAL_IN_RATE * overlapping))[:, None] * normalize_rows(wrong * others)
+    impurity = np.minimum(3 * (1 - np.diag(normalize_rows(shared))), 1)
+    impurity *= np.interp(rates, _OVERLAP_RATES, (1, 0))
+    wrong = counts * (1 - _MUTUAL * mutual / joint) + _SMOOTHING * (classes * shares + 1) / 2
+    return (rates * (1 - impurity * overlapping))[:, None] * normalize_rows(wrong * others)
 
 
 def posterior(clean: np.ndarray, labels: np.ndarray, transition: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ from peer_jax.run.result import Fit, Predictor
 
 MOST_TRAINING_ROWS = 150_000  # Bounds memory and time. Further rows are audited but do not train.
 _LARGE = 150_000  # Rows × classes from which three folds serve as well as five.
-_CONTRADICTION = 0.005  # Nats a row that a class prior costs when the labels speak against it.
+_GAIN = 0.005  # Nats a row by which one account of the labels clearly beats another.
 _NEEDLESS_CHANGES = 2.5  # Clusters may change this many times the rows that the prior demands.
 
 
@@ -38,7 +38,7 @@ def fit(
     seed: int,
     class_prior: np.ndarray | None = None,
     learners: Sequence[str] = LEARNERS,
-    refits: int = 3,
+    refits: int = 5,
 ) -> Fit:
     """Fits a classifier of the true classes. `learners` and `refits` are for the ablation."""
     x, labels = Features.of(examples.x), examples.y.astype(np.intp)
@@ -53,7 +53,7 @@ def fit(
         history = [_record("plain", 1, first)]
         for trial in islice(rounds.refits(first, task, class_prior, threads.map), refits):
             history.append(_record("corrected", len(history) + 1, trial))
-            best = max(best, trial, key=lambda own: own.log_likelihood)
+            best = trial if trial.log_likelihood > best.log_likelihood + _GAIN else best
         if class_prior is not None and scaling and best.noise.learnt:
             best = _clusters(first, best, inputs, task, class_prior) or best
 
@@ -98,7 +98,7 @@ def _clusters(
 ) -> Round | None:
     """The classes that the inputs' clusters give, if the labels contradict the prior."""
     free = rounds.blend(plain.learnt, task, None)
-    if best.log_likelihood > free.log_likelihood - _CONTRADICTION:
+    if best.log_likelihood > free.log_likelihood - _GAIN:
         return None
     learnt = learner("clusters").fit(inputs, task, prior)
     changed = np.mean(learnt.held_out.argmax(axis=1) != free.held_out.argmax(axis=1))

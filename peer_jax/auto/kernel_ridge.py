@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import cholesky, eigh, lapack
 
 _CHUNK = 2048
+_MOST_COPIES = 24  # A group up to this size counts as one row when the penalty is chosen.
 _LEAST_REST = 0.01  # Of a row's fit, from other groups. Below this it is not scaled up further.
 _PENALTIES = np.logspace(-3, 3, 25)  # Relative to the mean eigenvalue.
 
@@ -57,6 +58,9 @@ def fit_kernel_ridge(
 ) -> tuple[KernelRidge, np.ndarray]:
     """Fits on `size` landmarks. Also returns each row's prediction without its group's labels."""
     count = len(x)
+    groups = np.arange(count) if groups is None else groups
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    independent = int(np.where(sizes <= _MOST_COPIES, 1, sizes).sum())
     landmarks = x[rng.permutation(count)[:size]]
     similarity = np.asarray(_kernel(landmarks, landmarks))
     factor = cholesky(similarity + 1e-3 * np.eye(len(landmarks)))
@@ -79,13 +83,11 @@ def fit_kernel_ridge(
     fitted = cross / np.sqrt(spectrum + spectrum.mean())[:, None]
     contrasts = eigh(fitted.T @ fitted)[1]
     targets, cross = targets @ contrasts, cross @ contrasts
-    inverse = 1 / (spectrum[:, None] + _best_penalties(spectrum, cross, targets))
+    inverse = 1 / (spectrum[:, None] + _best_penalties(spectrum, cross, targets, independent))
     weights = cross * inverse
 
     # The fit is linear in the targets, so a group's own part can be taken out and the rest scaled
     # up. That is the exact leave-out fit for a row alone and for copies.
-    groups = np.arange(count) if groups is None else groups
-    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     fitted, own, leverage = np.empty((3, *targets.shape), np.float32)
     shared = np.flatnonzero(sizes[groups] > 1)
     shared_features = [np.empty((0, len(landmarks)), np.float32)]
@@ -108,13 +110,15 @@ def fit_kernel_ridge(
     return model, left_out @ contrasts.T + prior
 
 
-def _best_penalties(spectrum: np.ndarray, cross: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """For each column of targets, by generalised cross-validation."""
+def _best_penalties(
+    spectrum: np.ndarray, cross: np.ndarray, targets: np.ndarray, rows: int
+) -> np.ndarray:
+    """For each column of targets, of which `rows` are independent, by generalised cross-validation."""
     penalties = _PENALTIES * spectrum.mean()
     kept = spectrum / (spectrum + penalties[:, None])
     explained = (kept * (2 - kept) / spectrum) @ cross**2
     residual = np.square(targets, dtype=np.float64).sum(axis=0) - explained
-    freedom = len(targets) - 1 - kept.sum(axis=1, keepdims=True)
+    freedom = rows - 1 - kept.sum(axis=1, keepdims=True)
     # Near an exact fit the criterion is 0 / 0.
-    errors = np.where(freedom > 0.1 * len(targets), residual / (freedom**2 + 1e-9), np.inf)
+    errors = np.where(freedom > 0.1 * rows, residual / (freedom**2 + 1e-9), np.inf)
     return penalties[errors.argmin(axis=0)].astype(np.float32)

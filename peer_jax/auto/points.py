@@ -42,7 +42,10 @@ def to_points(arrays: Mapping[str, np.ndarray], x: np.ndarray, dtype: type) -> n
 
 def _squash(arrays: Mapping[str, np.ndarray], x: np.ndarray, dtype: type) -> np.ndarray:
     with np.errstate(over="ignore"):  # Infinity is clipped like any wild cell.
-        values = np.arcsinh(((x - arrays["centre"]) / arrays["unit"]).astype(dtype))
+        centre, unit = (
+            arrays[name].astype(np.result_type(x, dtype)) for name in ("centre", "unit")
+        )
+        values = np.arcsinh(((x - centre) / unit).astype(dtype, copy=False))
     values -= arrays["middle"].astype(dtype)
     values /= arrays["spread"].astype(dtype)
     return np.clip(values, -_CLIP, _CLIP, out=values)

@@ -14,8 +14,11 @@ from peer_jax.auto.blended import learner_views
 from peer_jax.auto.task import Arrays, Learnt, Task
 
 _WORTH_CORRECTING = 0.03  # The least noise, at the low end of its range, that learners refit for.
-_HEAVY = 0.35  # At the high end. A flexible model can then bury two classes' difference in noise.
-_WORTH_ANOTHER = 0.01  # Nats a row that a refit must gain for another to follow.
+_HEAVY = 0.3  # At the high end. A flexible model can then bury two classes' difference in noise.
+_MOST_VALUES = (
+    2**23
+)  # Rows × classes. Beyond this a refit takes minutes, so only the blend corrects.
+_WORTH_ANOTHER = 0.005  # Nats a row that a refit must gain for another to follow.
 
 
 class Round(NamedTuple):
@@ -61,13 +64,18 @@ def refits(
     """Rounds through the noise that the one before showed, for as long as they gain."""
     learnt, best = last.learnt, last.log_likelihood
     smooth = {name: own.smooth for name, own in learnt.items() if own.smooth}
-    if not (smooth and last.noise.learnt):
+    if not (smooth and last.noise.learnt) or last.held_out.size > _MOST_VALUES:
         return
     if last.noise.noise_range[1] > _HEAVY:
         fitted = dict(zip(smooth, side_by_side(lambda fit: fit(), smooth.values()), strict=True))
         start = blend(fitted, task, class_prior)
         if start.noise.noise_range[0] > _WORTH_CORRECTING:
-            last, learnt = start, {**learnt, **fitted}
+            # A learner that cannot be refitted would blur two classes that only this tells apart.
+            last, learnt = (
+                start,
+                fitted if start.noise.calibration.separation.size else {**learnt, **fitted},
+            )
+            yield start
     while class_prior is not None or last.noise.noise_range[0] > _WORTH_CORRECTING:
         pull = last.shares if class_prior is None else PRIOR_STRENGTH * class_prior
 

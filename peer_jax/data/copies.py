@@ -11,7 +11,7 @@ from peer_jax.data.features import Features
 from peer_jax.data.groups import join_groups, linked_groups
 
 _AXES = 32  # Of the random sketch in which distances are taken.
-_LEAF_ROWS = 512  # Rows that are compared with one another.
+_LEAF_ROWS = 256  # Rows that are compared with one another.
 _NEIGHBOURS = 24  # A row that is repeated more often than this is a common value, not a copy.
 _NEAR = 0.35  # A row's copies end at a gap: they are within this part of the next row's distance.
 # The logarithm of how many rows would match by chance as well as a copy does, and as well as one

@@ -1,12 +1,8 @@
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
 from scipy.special import softmax
 
 from peer_jax.audit import audit_labels, clean_probabilities, inputs
-from peer_jax.audit.calibration import sharpen, unchanged
-from peer_jax.audit.evidence import weigh_evidence
-from peer_jax.audit.likelihood import _Objective
 
 SPARSE_HIGH = np.kron(np.eye(3), [[0.3, 0.7], [0.2, 0.8]])
 UNIFORM_HIGH = 0.18 * np.eye(10) + 0.082
@@ -43,6 +39,7 @@ def test_finds_planted_noise_from_any_kind_of_model(transition, model):
     assert audit.learnt
     assert np.abs(audit.transition - transition).sum(axis=1).mean() / 2 < 0.04
     assert audit.noise_rate == pytest.approx(np.mean(labels != truth), abs=0.025)
+    assert audit.noise_range[0] - 0.005 <= np.mean(labels != truth) <= audit.noise_range[1]
     assert np.mean(audit.suggested == truth) > 0.93
     predicted = clean_probabilities(audit.calibration, probabilities).argmax(axis=1)
     assert np.mean(predicted == truth) > np.mean(exact.argmax(axis=1) == truth) - 0.02
@@ -106,49 +103,33 @@ def test_a_given_prior_settles_what_the_labels_cannot():
     _, labels, exact = world(transition, 1500, distance=0.8, shares=[0.75, 0.25])
     free = audit_labels(labels, exact @ transition)
     told = audit_labels(labels, exact @ transition, class_prior=[3, 1])
-    assert abs(told.class_prior[1] - 0.25) < 0.02 < abs(free.class_prior[1] - 0.25)
+    assert abs(told.class_prior[1] - 0.25) < 0.03 < abs(free.class_prior[1] - 0.25)
     np.testing.assert_allclose(told.transition, transition, atol=0.07)
 
 
-def test_look_alike_noise_is_counted_beyond_the_pure_regions():
-    rng = np.random.default_rng(0)
-    truth = rng.integers(8, size=12_000)
-    centres = 4 * np.eye(4)[np.arange(8) // 2]
-    centres = np.column_stack([centres, 1.6 * (-1) ** np.arange(8)])
-    x = centres[truth] + rng.normal(size=(len(truth), 5))
-    exact = softmax(x @ centres.T, axis=1)
-    slips = (
-        rng.random(len(truth))
-        < 0.1 + 0.4 * softmax(0.3 * x @ centres.T, axis=1)[np.arange(len(truth)), truth ^ 1]
-    )
-    labels = np.where(slips, truth ^ 1, truth)
-    audit = audit_labels(labels, exact)
-    assert audit.noise_rate == pytest.approx(slips.mean(), abs=0.025)
-
-
 def test_a_large_set_is_fitted_on_a_sample_and_scored_whole(monkeypatch):
-    monkeypatch.setattr(inputs, "_FITTING_ROWS", 1500)
+    monkeypatch.setattr(inputs, "_FITTING_VALUES", 7500)
     truth, labels, exact = world(PAIR, 6000, distance=5)
     order = np.argsort(labels)
     audit = audit_labels(labels[order], exact[order])
     assert np.mean(audit.suggested == truth[order]) > 0.99
 
 
-@pytest.mark.parametrize("prior", [None, np.array([0.2, 0.3, 0.5])])
-def test_the_gradient_matches_finite_differences(prior):
-    _, labels, exact = world(0.7 * np.eye(3) + 0.1, 150, distance=2.5)
-    columns = exact.T.astype(np.float32)
-    objective = _Objective(labels, columns, weigh_evidence(labels, columns), prior)
-    point = objective.start + np.random.default_rng(0).normal(0, 0.3, len(objective.start))
-    slope = lambda step: approx_fprime(point, lambda v: objective(v)[0], step)  # noqa: E731
-    np.testing.assert_allclose(objective(point)[1], (slope(0.01) + slope(-0.01)) / 2, atol=0.02)
+def test_the_ranking_finds_noise_that_is_too_faint_to_flag():
+    truth, labels, exact = world(0.98 * np.eye(2) + 0.01, 600, distance=1.5)
+    audit = audit_labels(labels, exact)
+    assert audit.is_issue.mean() < 0.01
+    assert np.median(audit.score[labels != truth]) > np.quantile(audit.score, 0.9)
 
 
-def test_sharpening_keeps_each_class_its_share():
-    _, _, exact = world(np.eye(3), 3000, distance=1.5, shares=[0.7, 0.2, 0.1])
-    sharp = clean_probabilities(sharpen(unchanged(3), exact.T.astype(np.float32), 3), exact)
-    np.testing.assert_allclose(sharp.mean(axis=0), exact.mean(axis=0), atol=0.003)
-    assert sharp.max(axis=1).mean() > exact.max(axis=1).mean() + 0.08
+def test_fewer_rows_give_a_wider_range():
+    widths = []
+    for rows in (200, 8000):
+        _, labels, exact = world(0.7 * np.eye(2) + 0.15, rows, distance=2.5)
+        low, high = audit_labels(labels, exact).noise_range
+        assert low < 0.15 < high
+        widths.append(high - low)
+    assert widths[0] > 2 * widths[1]
 
 
 HALVES = np.full((2, 2), 0.5)

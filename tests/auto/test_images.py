@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 
 from peer_jax import PeerClassifier
 from peer_jax.auto import teacher
-from peer_jax.models import kernel_ridge
+from peer_jax.auto import kernel_ridge
 from peer_jax.noise import pair_transition
 
 DIGITS = load_digits()

@@ -12,7 +12,7 @@ from peer_jax.auto.task import Arrays, Inputs, Learnt, Task
 
 _LANDMARKS = (256, 768)  # The fewest and the most.
 _VALUES = 2**24  # Rows × landmarks, between those.
-_LANDMARKS_A_CLASS = 4  # With fewer, the kernel adds nothing to a linear model.
+_LANDMARKS_A_CLASS = 4
 _LINEAR_WEIGHT = 0.3  # The inputs stand beside the kernel, since landmarks do not span wide ones.
 _JITTER = 1e-3  # Keeps the landmarks' kernel invertible when two are the same.
 
@@ -20,7 +20,9 @@ _JITTER = 1e-3  # Keeps the landmarks' kernel invertible when two are the same.
 def fit(inputs: Inputs, task: Task) -> Learnt | None:
     points = inputs.points
     count = int(np.clip(_VALUES // len(points), *_LANDMARKS))
-    if not points.size or count < _LANDMARKS_A_CLASS * task.classes:
+    # With fewer landmarks than this, the kernel adds nothing to a linear model.
+    needed = max(_LANDMARKS_A_CLASS * task.classes, min(points.shape[1], _LANDMARKS[1]))
+    if not points.size or count < needed:
         return None
     landmarks = points[:count].copy()
     identity = np.eye(len(landmarks))
