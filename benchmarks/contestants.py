@@ -104,6 +104,46 @@ def cleanlab_fit(path, threads):
     return lambda: _timed(lambda: cleaner.fit(StandardScaler().fit_transform(x), y))
 
 
+def _suite_tables(folder):
+    """The suite's tables with symmetric noise, or generated ones without a folder."""
+    import pandas as pd
+
+    from benchmarks.suite_tasks import load_task, set_names
+
+    if folder is None:
+        sizes = [(500, 12, 2), (2000, 20, 5), (4000, 30, 2)]
+        return [(pd.DataFrame(x), y) for x, y in (features(*size) for size in sizes)]
+    tasks = (load_task(folder, "tables", n, "symmetric") for n in set_names(folder, "tables"))
+    return [(task.x, task.y) for task in tasks]
+
+
+def our_tables(folder):
+    from peer_jax import PeerClassifier
+
+    warnings.simplefilter("ignore", UserWarning)
+    tables = _suite_tables(folder)
+    return lambda: _timed(lambda: [PeerClassifier().fit(*own).label_issues_ for own in tables])
+
+
+def cleanlab_tables(folder, threads):
+    from cleanlab.classification import CleanLearning
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from threadpoolctl import threadpool_limits
+
+    warnings.simplefilter("ignore")
+    threadpool_limits(threads)
+    tables = _suite_tables(folder)
+
+    def clean(x, y):
+        # The trees take categories as they are, which is faster than one column for each value.
+        text = x.select_dtypes(exclude="number").columns
+        x = x.astype(dict.fromkeys(text, "category"))
+        options = {"seed": 0, "find_label_issues_kwargs": {"n_jobs": 1}}
+        CleanLearning(HistGradientBoostingClassifier(), **options).fit(x, y)
+
+    return lambda: _timed(lambda: [clean(*own) for own in tables])
+
+
 def matrix_product(side=2048):
     import jax
 

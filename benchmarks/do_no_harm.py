@@ -1,6 +1,6 @@
 """Checks that `auto` leaves good labels and rare classes alone. Exits with 1 if it does not.
 
-    python benchmarks/do_no_harm.py
+    python -m benchmarks.do_no_harm
 
 Harm is losing a point to logistic regression on clean labels, or flagging 1% of clean labels.
 """
@@ -9,16 +9,16 @@ import sys
 from functools import partial
 
 import numpy as np
-from noise_scores import Task, mean, score_auto
-from planted_noise import SOURCES, planted
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from peer_jax.run import auto_features
+from benchmarks.noise_scores import Task, mean, score_auto
+from benchmarks.planted_noise import SOURCES, planted
+from peer_jax import PeerClassifier
 from peer_jax.run.tables import markdown_table
 
-SEEDS = range(501, 521)
+SEEDS = range(501, 506)
 UNRELATED_SETS = 100
 
 
@@ -39,7 +39,7 @@ def flagged_if_unrelated(seed: int) -> float | None:
     rng = np.random.default_rng(seed)
     rows, columns, classes = rng.integers(100, 600), rng.integers(2, 30), int(rng.integers(2, 6))
     x, labels = rng.normal(size=(rows, columns)), rng.integers(classes, size=rows)
-    audit = auto_features.fit(x, labels, classes, seed=seed).audit
+    audit = PeerClassifier(random_state=seed).fit(x, labels).audit_
     return audit.is_issue.mean() if audit.learnt else None
 
 

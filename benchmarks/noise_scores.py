@@ -1,29 +1,13 @@
 """Scoring a finished fit against the true labels, for the benchmarks of `auto`."""
 
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.metrics import f1_score
 
+from benchmarks.suite_tasks import Task
+from peer_jax import PeerClassifier
 from peer_jax.noise import count_transition, transition_error
-from peer_jax.run import auto_features
-
-REAL_SETS = {
-    "music": ("music.npz", "y"),
-    "TREC": ("trec_features.npz", "y"),
-    "AG News": ("agnews_features.npz", "y"),
-    "CIFAR-10N aggregate": ("cifar10n_features.npz", "y_aggregate"),
-    "CIFAR-10N worst": ("cifar10n_features.npz", "y"),
-}
-
-
-class Task(NamedTuple):
-    x: np.ndarray
-    y: np.ndarray
-    y_clean: np.ndarray
-    x_test: np.ndarray
-    y_test: np.ndarray
 
 
 class Scores(NamedTuple):
@@ -32,12 +16,6 @@ class Scores(NamedTuple):
     transition_error: float
     calibration_error: float  # Of the top probability on the test set, in ten bins.
     flagged: float  # Percent.
-
-
-def load_real(folder: Path, name: str) -> Task:
-    file, labels = REAL_SETS[name]
-    with np.load(folder / file) as data:
-        return Task(*(data[key] for key in ("x", labels, "y_clean", "x_test", "y_test")))
 
 
 def score(
@@ -56,10 +34,9 @@ def score(
     )
 
 
-def score_auto(task: Task, seed: int, **options: Any) -> Scores:
-    fit = auto_features.fit(task.x, task.y, int(task.y_clean.max()) + 1, seed=seed, **options)
-    probabilities = auto_features.predict_proba(fit.predictor, task.x_test)
-    return score(task, probabilities, fit.audit.is_issue, fit.audit.transition)
+def score_auto(task: Task, seed: int) -> Scores:
+    fit = PeerClassifier(random_state=seed).fit(task.x, task.y)
+    return score(task, fit.predict_proba(task.x_test), fit.audit_.is_issue, fit.transition_)
 
 
 def mean(scores: list[Scores]) -> Scores:

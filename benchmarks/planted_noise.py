@@ -1,19 +1,19 @@
 """`auto` on tables with planted noise, beside an RBF support vector machine. Needs no download.
 
-python benchmarks/planted_noise.py
+python -m benchmarks.planted_noise
 """
 
 from collections.abc import Callable
 
 import jax
 import numpy as np
-from noise_scores import Task, mean, score_auto
 from sklearn import datasets
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from benchmarks.noise_scores import Task, mean, score_auto
 from peer_jax.noise import plant_noise
 from peer_jax.run.tables import markdown_table
 

@@ -14,6 +14,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 from typing import NamedTuple
 
 import joblib
@@ -61,6 +62,8 @@ def contests(flags):
             found[f"step_{form}_{classes}"] = Contest(partial(step, form=form), peers, repeats=4)
     peers = {"cleanlab": [partial(cleanlab_fit, flags.features, n) for n in (1, None)]}
     found["fit"] = Contest(partial(our_fit, flags.features), peers, cold=True)
+    peers = {"cleanlab": [partial(contestants.cleanlab_tables, flags.suite, n) for n in (1, None)]}
+    found["tables"] = Contest(partial(contestants.our_tables, flags.suite), peers, cold=True)
     processes = max(count for count in (1, 2, 4, 8) if count <= joblib.cpu_count())
     peers = {
         "8 PyTorch runs": pytorch("mlp", data, runs=8),
@@ -123,6 +126,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--rows", type=int, default=60_000, help="images in an epoch")
     parser.add_argument("--features", help="an npz of x and y to fit, instead of generated rows")
+    parser.add_argument("--suite", type=Path, help="a data folder whose tables to fit")
     parser.add_argument("--eager-only", action="store_true", help="skip torch.compile")
     flags = parser.parse_args()
 

@@ -14,7 +14,7 @@ _FEWEST_ROWS = 5  # Below this a label cannot be learnt, and a normal test means
 def sum_by_label(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Row j of the result, `[K, K]`, is the total of the rows of `values` that have label j."""
     ones, shape = np.ones(len(labels), values.dtype), values.shape[::-1]
-    return np.float64(csr_array((ones, (labels, np.arange(len(labels)))), shape) @ values)
+    return (csr_array((ones, (labels, np.arange(len(labels)))), shape) @ values).astype(float)
 
 
 def is_learnt(labels: np.ndarray, probabilities: np.ndarray) -> bool:
@@ -46,7 +46,7 @@ def rivals(counts: np.ndarray) -> np.ndarray:
     """
     shares = counts / counts.sum(axis=1, keepdims=True)
     own = np.diag(shares)[:, None]
-    return (shares > np.maximum(own, 1 / 2)) & (shares.T > own / 2) & (counts >= _FEWEST_RIVAL_ROWS)
+    return (shares > np.maximum(own, 1 / 2)) & (own / 2 < shares.T) & (counts >= _FEWEST_RIVAL_ROWS)
 
 
 def common_pairs(labels: np.ndarray, classes: int) -> np.ndarray:

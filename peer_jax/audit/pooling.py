@@ -38,7 +38,9 @@ def fit_pool(
         slabs = np.pad(slabs, [(0, -filled % SLABS)] + [(0, 0)] * values.ndim)
         return slabs.reshape(-1, SLABS, *slabs.shape[1:])
 
-    terms = np.stack([dealt(np.float32(v - c)) for v, c in zip(views, centres, strict=True)], 1)
+    terms = np.stack(
+        [dealt((v - c).astype(np.float32)) for v, c in zip(views, centres, strict=True)], 1
+    )
     pull = np.zeros(classes) if class_prior is None else PRIOR_STRENGTH * class_prior
     noise = jax.device_put((transition, pull))
     row_weights = dealt(np.ones(rows) if weights is None else weights)

@@ -89,7 +89,11 @@ def _task(examples: Examples, classes: int, seed: int) -> tuple[np.ndarray, Task
     count = 3 if len(rows) * classes > _LARGE else 5
     folds = fold_numbers(labels[rows], count, seed, None if groups is None else groups[rows])
     return rows, Task(
-        labels[rows], classes, folds, np.float32(weights[rows] / weights[rows].mean()), seed
+        labels[rows],
+        classes,
+        folds,
+        (weights[rows] / weights[rows].mean()).astype(np.float32),
+        seed,
     )
 
 
@@ -113,6 +117,6 @@ def _record(stage: str, number: int, own: Round) -> dict[str, Any]:
 
 
 def _influence(own: Round) -> Mapping[str, float]:
-    """Each learner's share of the blend's slope at even odds, where log p rises twice as fast as p."""
+    """Each learner's share of the blend's slope at p = 1/2, where log p rises twice as fast."""
     slopes = own.arrays["weights"].reshape(-1, 2) @ np.array([2.0, 1.0]) + 1e-9
     return dict(zip(own.learnt, (slopes / slopes.sum()).round(2).tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""Predicting with a blend of learners. It needs no JAX, and gives the same values everywhere."""
+"""Predicting with a blend of learners. It runs in NumPy, so it gives the same values everywhere."""
 
 from collections.abc import Sequence
 

@@ -5,7 +5,7 @@ can decide an easy table too. What tells them apart is a fit without the column:
 look flipped at random, the column was predicting those flips.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,8 +73,10 @@ def find_giveaways(examples: Examples, classes: int, seed: int) -> Giveaways | N
     if len(hidden) < x.shape[1]:
         blanked = x.dense.copy()
         blanked[:, hidden] = 0
-        rest = examples._replace(x=Features(blanked, x.sparse, x.sources))
-        audit = blend.fit(with_copies_grouped(rest)[0], classes, seed=seed).audit
+        rest: Any = Features(blanked, x.sparse, x.sources)
+        audit = blend.fit(
+            with_copies_grouped(examples._replace(x=rest))[0], classes, seed=seed
+        ).audit
     assert not callable(audit)
     return Giveaways(tuple(found), bool(kept) or elected, audit)
 
@@ -96,10 +98,10 @@ def _guesses(dense: np.ndarray, labels: np.ndarray, source: Source) -> tuple[np.
 def _decides(dense: np.ndarray, labels: np.ndarray, source: Source) -> bool:
     if source.kind == "vector":
         return False
-    classes = np.count_nonzero(np.bincount(labels))
+    classes = len(np.unique(labels))
     if source.kind == "category":
         guesses, values = _guesses(dense, labels, source)
-        mistakes = np.count_nonzero(guesses != labels) + max(values - 2 * classes, 0)
+        mistakes = float(np.sum(guesses != labels)) + max(values - 2 * classes, 0)
     else:  # In the column's order, one stray label makes two changes.
         changes = np.count_nonzero(
             np.diff(labels[np.argsort(dense[:, source.start], kind="stable")])

@@ -113,7 +113,7 @@ def fit_kernel_ridge(
 def _best_penalties(
     spectrum: np.ndarray, cross: np.ndarray, targets: np.ndarray, rows: int
 ) -> np.ndarray:
-    """For each column of targets, of which `rows` are independent, by generalised cross-validation."""
+    """For each column of targets, by generalised cross-validation on that many independent rows."""
     penalties = _PENALTIES * spectrum.mean()
     kept = spectrum / (spectrum + penalties[:, None])
     explained = (kept * (2 - kept) / spectrum) @ cross**2

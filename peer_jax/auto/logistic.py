@@ -50,7 +50,7 @@ def _add_gradient(total: jax.Array, slopes: jax.Array, x: jax.Array) -> jax.Arra
 
 
 def fit(features: np.ndarray, metric: np.ndarray, task: Task, extra: Arrays) -> Learnt:
-    """Penalises the length of v, where the weights are `metric @ v`. `extra` is kept for `predict`."""
+    """Penalises the length of v, where the weights are `metric @ v`. `extra` is saved too."""
     rows, centre = len(features), features[:_SAMPLE_ROWS].mean(axis=0)
     sample = (features[:_SAMPLE_ROWS] - centre) @ metric
     spectrum, axes = eigh(sample.T @ sample * (rows / len(sample)), driver="evd")

@@ -118,7 +118,7 @@ def _leaves(sketch: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> I
 def _near_pairs(sketch: np.ndarray, rows: np.ndarray) -> np.ndarray:
     points = sketch[rows].astype(np.float64)
     lengths = np.vecdot(points, points)
-    squared = np.float32(lengths[:, None] + lengths - points @ (2 * points.T))
+    squared = (lengths[:, None] + lengths - points @ (2 * points.T)).astype(np.float32)
     nearest = np.sort(squared, axis=1)[:, : min(_NEIGHBOURS, len(rows) // 4) + 1] + 1e-9
     before_gap = nearest[:, :-1] < _NEAR**2 * nearest[:, 1:]
     reach = nearest[:, :-1].max(axis=1, where=before_gap, initial=-1)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from peer_jax.data.dataset import Rows
+
 
 class Source(NamedTuple):
     """The user's column behind `dense[:, start:stop]`.
@@ -37,12 +39,11 @@ class Features:
     sources: tuple[Source, ...] = ()
 
     @classmethod
-    def of(cls, x: "np.ndarray | Features") -> "Features":
+    def of(cls, x: "Rows | Features") -> "Features":
         """`x` itself, or an array's rows, flattened, as the dense block."""
         if isinstance(x, Features):
             return x
-        x = np.asarray(x[:])
-        dense = x.reshape(len(x), int(np.prod(x.shape[1:])))
+        dense = np.asarray(x[:]).reshape(len(x), int(np.prod(x.shape[1:])))
         return cls(dense, csr_array((len(x), 0), dtype=np.float32))
 
     @property

@@ -6,8 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits
 
 from peer_jax import PeerClassifier
-from peer_jax.auto import teacher
-from peer_jax.auto import kernel_ridge
+from peer_jax.auto import kernel_ridge, teacher
 from peer_jax.noise import pair_transition
 
 DIGITS = load_digits()

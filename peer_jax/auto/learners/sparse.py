@@ -1,5 +1,7 @@
 """Least squares on the sparse features, such as n-grams. They are never made dense."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
@@ -30,23 +32,10 @@ def fit(inputs: Inputs, task: Task) -> Learnt | None:
     total, bias = np.zeros_like(held_out), np.zeros(task.classes, np.float32)
     one_hot = np.eye(task.classes, dtype=np.float32)[task.labels]
     for fold in range(task.fold_count):
-        roots = np.sqrt(task.weights * (task.folds != fold))[:, None]
-        shares = np.square(roots[:, 0]) / (np.square(roots).sum() + 1e-9)
-
-        def spread(values: np.ndarray, roots=roots, shares=shares) -> np.ndarray:
-            """Duals that sum to 0, which leaves the mean to the bias."""
-            values = roots * values.reshape(one_hot.shape)
-            return values - np.outer(shares, values.sum(axis=0))
-
-        def system(values: np.ndarray, roots=roots, shares=shares, spread=spread) -> np.ndarray:
-            fitted = similar(spread(values))
-            return (roots * (fitted - shares @ fitted)).ravel() + penalty * values
-
-        operator = LinearOperator((one_hot.size,) * 2, system, dtype=np.float32)
-        targets = roots * (one_hot - shares @ one_hot)
-        duals = spread(cg(operator, targets.ravel(), rtol=1e-3, maxiter=_STEPS)[0])
+        weights = task.weights * (task.folds != fold)
+        duals = _solve(similar, one_hot, weights, penalty)
         fitted = similar(duals)
-        offset = shares @ (one_hot - fitted)
+        offset = weights @ (one_hot - fitted) / weights.sum()
         held_out[task.folds == fold] = as_probabilities(fitted[task.folds == fold] + offset)
         total += duals / task.fold_count
         bias += offset / task.fold_count
@@ -55,4 +44,24 @@ def fit(inputs: Inputs, task: Task) -> Learnt | None:
 
 def predict(arrays: Arrays, inputs: Inputs) -> np.ndarray:
     x = csr_array(inputs.features.sparse, dtype=np.float32)[:, arrays["used"]]
-    return as_probabilities(np.float64(x @ arrays["weights"] + arrays["bias"]))
+    return as_probabilities((x @ arrays["weights"] + arrays["bias"]).astype(np.float64))
+
+
+def _solve(
+    similar: Callable, targets: np.ndarray, weights: np.ndarray, penalty: float
+) -> np.ndarray:
+    """Weighted ridge regression with a free bias, as one dual coefficient a row and class."""
+    roots, shares = np.sqrt(weights)[:, None], weights / weights.sum()
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        return (roots * (values - shares @ values)).ravel()
+
+    def duals(solution: np.ndarray) -> np.ndarray:
+        scaled = roots * solution.reshape(targets.shape)
+        return scaled - np.outer(shares, scaled.sum(axis=0))
+
+    def system(solution: np.ndarray) -> np.ndarray:
+        return centred(similar(duals(solution))) + penalty * solution
+
+    operator = LinearOperator((targets.size,) * 2, system, dtype=np.float32)
+    return duals(cg(operator, centred(targets), rtol=1e-3, maxiter=_STEPS)[0])

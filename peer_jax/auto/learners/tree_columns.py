@@ -17,5 +17,5 @@ def tree_columns(inputs: Inputs, task: Task) -> np.ndarray:
     for source in inputs.features.sources:
         if source.kind == "vector" and source.stop - source.start >= _EMBEDDING_WIDTH:
             levels[source.start : source.stop] = 0
-    work = max(np.count_nonzero(levels > 2), _FEWEST_NUMBERS) * (task.classes - 1)
+    work = max(int(np.sum(levels > 2)), _FEWEST_NUMBERS) * (task.classes - 1)
     return np.flatnonzero((levels > 1) & (work <= _MOST_WORK))

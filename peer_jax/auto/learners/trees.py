@@ -54,7 +54,7 @@ def fit(inputs: Inputs, task: Task) -> Learnt | None:
             booster.update()
         if booster.current_iteration() > done:
             new = booster.predict(x[rows], done, raw_score=True, num_threads=1)
-            logits[rows] += new.reshape(len(rows), -1)
+            logits[rows] += np.reshape(new, (len(rows), -1))
 
     best = -np.inf
     with ThreadPoolExecutor(joblib.cpu_count(), initializer=_silence) as pool:
