@@ -28,6 +28,8 @@ from peer_jax.run.result import Fit, Predictor
 MOST_TRAINING_ROWS = 150_000  # Bounds memory and time. Further rows are audited but do not train.
 _LARGE = 150_000  # Rows × classes from which three folds serve as well as five.
 _GAIN = 0.005  # Nats a row by which one account of the labels clearly beats another.
+_SMALL = 2000  # Rows. With more, chance trends among flips are too faint to matter.
+_SEPARATED = 0.85  # A row's likeliest class has this probability, on average.
 _NEEDLESS_CHANGES = 2.5  # Clusters may change this many times the rows that the prior demands.
 
 
@@ -53,9 +55,12 @@ def fit(
         history = [_record("plain", 1, first)]
         for trial in islice(rounds.refits(first, task, class_prior, threads.map), refits):
             history.append(_record("corrected", len(history) + 1, trial))
-            best = trial if trial.log_likelihood > best.log_likelihood + _GAIN else best
+            best = _better(best, trial)
         if class_prior is not None and scaling and best.noise.learnt:
             best = _clusters(first, best, inputs, task, class_prior) or best
+        elif scaling and _may_have_gaps(best):
+            clusters = learner("clusters").fit(inputs, task, best.shares)
+            best = _better(best, rounds.blend({"clusters": clusters}, task, None))
 
     parts = {name: own.arrays for name, own in best.learnt.items()}
     parts |= {
@@ -94,6 +99,21 @@ def _task(examples: Examples, classes: int, seed: int) -> tuple[np.ndarray, Task
         folds,
         (weights[rows] / weights[rows].mean()).astype(np.float32),
         seed,
+    )
+
+
+def _better(best: Round, trial: Round) -> Round:
+    """Flips among well separated classes also pass for soft classes, so there a tie is enough."""
+    needed = -2 * _GAIN if trial.certainty > max(_SEPARATED, best.certainty) else _GAIN
+    return trial if trial.log_likelihood > best.log_likelihood + needed else best
+
+
+def _may_have_gaps(own: Round) -> bool:
+    """Whether a chance trend among a few flips may have drawn a boundary out of an empty gap."""
+    return (
+        len(own.held_out) <= _SMALL
+        and own.certainty > _SEPARATED
+        and own.noise.noise_range[0] > 0.01
     )
 
 

@@ -70,15 +70,20 @@ def find_giveaways(examples: Examples, classes: int, seed: int) -> Giveaways | N
 
     hidden = np.concatenate([np.arange(own.start, own.stop) for own in found])
     audit = None
-    if len(hidden) < x.shape[1]:
+    kept_sparse = np.delete(
+        np.arange(x.sparse.shape[1]), [at for own in found for at in own.sparse]
+    )
+    if len(hidden) < x.dense.shape[1] + len(kept_sparse):
         blanked = x.dense.copy()
         blanked[:, hidden] = 0
-        rest: Any = Features(blanked, x.sparse, x.sources)
+        rest: Any = Features(blanked, x.sparse[:, kept_sparse], x.sources)
         audit = blend.fit(
             with_copies_grouped(examples._replace(x=rest))[0], classes, seed=seed
         ).audit
     assert not callable(audit)
-    return Giveaways(tuple(found), bool(kept) or elected, audit)
+    # Votes are given up only for columns that can stand in for them.
+    skill = _skill((1 - audit.agreement) * len(labels), labels) if audit else 0
+    return Giveaways(tuple(found), bool(kept) or (elected and skill > _VOTES_ALONE), audit)
 
 
 def _skill(mistakes: float, labels: np.ndarray) -> float:

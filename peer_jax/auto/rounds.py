@@ -27,6 +27,7 @@ class Round(NamedTuple):
     held_out: np.ndarray
     noise: NoiseModel
     shares: np.ndarray  # Of the true classes.
+    certainty: float  # The mean probability of a row's likeliest true class.
     log_likelihood: float  # Of a held-out label, through T.
 
 
@@ -55,7 +56,9 @@ def blend(
     clean = clean_probabilities(noise.calibration, held_out[rows])
     likelihood = log_likelihood(clean, sample.labels, noise.transition, sample.weights)
     arrays |= {"weights": weights, "bias": bias}
-    return Round(learnt, arrays, held_out, noise, clean.mean(axis=0), likelihood)
+    return Round(
+        learnt, arrays, held_out, noise, clean.mean(axis=0), clean.max(axis=1).mean(), likelihood
+    )
 
 
 def refits(

@@ -15,6 +15,7 @@ class Source(NamedTuple):
     Attributes:
       kind: "number" (dates too), "category", or "vector" for an embedding.
       names_classes: whether its cells are names of the classes, as another annotator's would be.
+      sparse: its columns in the sparse block.
     """
 
     name: str
@@ -22,6 +23,7 @@ class Source(NamedTuple):
     start: int
     stop: int
     names_classes: bool = False
+    sparse: range = range(0)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -142,11 +142,18 @@ def _edges(plan: Sequence[Step]) -> np.ndarray:
 
 
 def _sources(plan: Sequence[Step]) -> tuple[Source, ...]:
-    edges = _edges(plan)[0].tolist()
+    dense, rare = (map(range, own[:-1], own[1:]) for own in _edges(plan).tolist())
     return tuple(
-        Source(s["name"], _SOURCE_KINDS.get(s["kind"]) or s["kind"], a, b, "names_classes" in s)
-        for s, a, b in zip(plan, edges[:-1], edges[1:], strict=True)
-        if b > a
+        Source(
+            s["name"],
+            _SOURCE_KINDS.get(s["kind"]) or s["kind"],
+            a.start,
+            a.stop,
+            "names_classes" in s,
+            b,
+        )
+        for s, a, b in zip(plan, dense, rare, strict=True)
+        if a
     )
 
 

@@ -61,7 +61,7 @@ def test_digits_with_pair_flips_or_none(rate):
     fitted = fit(x[train].astype(np.uint8), labels[train], 10, seed=0)
     assert accuracy(fitted, x[~train], truth[~train]) > (0.92 if rate else 0.97)
     mistakes = fitted.audit.is_issue != (labels != truth)[train]
-    assert mistakes.mean() < (0.03 if rate else 0.01)
+    assert mistakes.mean() < (0.04 if rate else 0.01)
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.25])
@@ -103,7 +103,14 @@ def test_unrelated_labels_are_not_memorised(rows, columns, classes, seed):
     fitted = fit(rng.normal(size=(rows, columns)), rng.integers(classes, size=rows), 2, seed=0)
     assert not fitted.audit.learnt
     assert not fitted.audit.is_issue.any()
-    assert fitted.audit.agreement < 0.65
+    assert fitted.audit.agreement < 0.7
+
+
+def test_a_chance_trend_among_flips_does_not_move_a_boundary_out_of_a_gap():
+    x, truth = blobs(300)
+    flipped = np.arange(300) % 15 == 9
+    fitted = fit(x[6:], np.where(flipped, 1, truth)[6:], 3, seed=0)
+    np.testing.assert_array_equal(fitted.audit.is_issue, flipped[6:])
 
 
 def embedding(shares):

@@ -36,6 +36,7 @@ def planted(classes, *, images=False, text="x"):
         class_prior=np.full(count, 1 / count),
         learnt=True,
         noise_rate=0.2,
+        noise_range=(0.15, 0.25),
         agreement=0.8,
     )
     x = np.ones((len(truth), 6, 6, 1) if images else (len(truth), 2))

@@ -54,12 +54,12 @@ def test_a_wild_cell_is_named_and_a_long_tail_is_not(read):
 def test_sources_can_be_removed_and_are_then_not_needed(read):
     columns = {
         "note": [f"my order {n % 7} is not here {n}" for n in ROWS],
-        "vote": np.where(ROWS == 5, "unsure", np.char.upper(LABELS)),
+        "vote": np.where(ROWS == 5, "unsure", np.char.upper(np.sort(LABELS))),
         "size": ["", *SIZES[1:]],
         "shop": [f"s{n // 2}" for n in ROWS],
     }
     read(table(**columns))
-    assert read.features.sources == (
+    assert tuple(own._replace(sparse=range(0)) for own in read.features.sources) == (
         Source("vote", "category", 0, 3, names_classes=True),
         Source("size", "number", 3, 5),
     )

@@ -49,7 +49,8 @@ def test_a_named_method_trains_once_and_cross_fits_only_for_its_issues(monkeypat
     monkeypatch.setattr(loop, "train", lambda *a, **k: trainings.append(a) or train(*a, **k))
     issues = fitted.label_issues_
     assert_allclose(fitted.transition_, 0.85 * np.eye(3) + 0.15 * np.eye(3)[[1, 2, 0]], atol=0.06)
-    assert [len(arguments[2].y) for arguments in trainings] == [480] * 5
+    # A fold's 120 rows neither train its network nor choose its epoch.
+    assert [len(own[2].y) + len(own[3].y) for own in trainings] == pytest.approx([480] * 5, abs=6)
     assert list(issues.columns) == ["given", "suggested", "score", "is_issue"]
     assert issues.index.equals(frame.index)
     assert (issues["given"] == Y).all()
