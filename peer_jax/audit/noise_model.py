@@ -16,7 +16,7 @@ _DOUBT = (
 )
 # Overlap confuses two classes equally both ways, so this much of such confusion is not noise's.
 _MUTUAL = 0.8
-# Heavy noise is not overlap: between these rates the allowance fades from the rate, then altogether.
+# Heavy noise is no overlap: over these rates the allowance fades from the rate, then altogether.
 _OVERLAP_RATES, _MUTUAL_RATES = (0.35, 0.5), (0.55, 0.7)
 _EVEN_QUANTILE = 0.3  # Of a class's confusions: the level that it shows towards every label.
 _OBJECTION = 0.01  # Nats a row by which the labels overrule that allowance for overlap.

@@ -14,7 +14,7 @@ from peer_jax.data.dataset import Examples
 from peer_jax.data.features import Features, Source
 
 # Agreement with the labels beyond always guessing the commonest, where 1 is perfect.
-_DECIDES, _VOTES_TOGETHER, _VOTES_ALONE = 0.98, 0.8, 0.3
+_DECIDES, _VOTES_TOGETHER, _VOTES_ALONE, _STANDS_IN = 0.98, 0.8, 0.3, 0.5
 _IN_ORDER = 0.95  # The share of steps from row to row that go one way.
 _RELATED_Z = 4.5  # Of the strongest of many correlations.
 _HIDDEN_NOISE = 0.02  # At the low end of the range.
@@ -83,7 +83,7 @@ def find_giveaways(examples: Examples, classes: int, seed: int) -> Giveaways | N
     assert not callable(audit)
     # Votes are given up only for columns that can stand in for them.
     skill = _skill((1 - audit.agreement) * len(labels), labels) if audit else 0
-    return Giveaways(tuple(found), bool(kept) or (elected and skill > _VOTES_ALONE), audit)
+    return Giveaways(tuple(found), bool(kept) or (elected and skill > _STANDS_IN), audit)
 
 
 def _skill(mistakes: float, labels: np.ndarray) -> float:

@@ -14,7 +14,7 @@ NOTHING_LEARNT = (
     "told from right ones. Do not rely on its predictions."
 )
 UNSEEN_ERRORS = (
-    "That counts only mistakes that disagree with the inputs. Those that follow the inputs, as a "
+    "The range counts only mistakes that disagree with the inputs. Those that follow them, as a "
     "rule's or a shared misunderstanding's do, cannot be seen from labels alone and may be many "
     "more: check a random sample too."
 )
