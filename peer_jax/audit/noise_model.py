@@ -16,10 +16,11 @@ _DOUBT = (
 )
 # Overlap confuses two classes equally both ways, so this much of such confusion is not noise's.
 _MUTUAL = 0.8
-# Heavy noise is no overlap: over these rates the allowance fades from the rate, then altogether.
+# Heavy noise is no overlap. The allowance fades from the rate of a class over the first two rates,
+# and altogether as the rate of the whole set passes the second two.
 _OVERLAP_RATES, _MUTUAL_RATES = (0.35, 0.5), (0.55, 0.7)
 _EVEN_QUANTILE = 0.3  # Of a class's confusions: the level that it shows towards every label.
-_OBJECTION = 0.01  # Nats a row by which the labels overrule that allowance for overlap.
+_OBJECTION = 0.02  # Nats a row by which the labels overrule that allowance for overlap.
 
 
 class NoiseModel(NamedTuple):
@@ -133,7 +134,7 @@ def _flips(
     others = ~np.eye(classes, dtype=bool)
     joint = shares[:, None] * normalize_rows(counts) * others + 1e-12
     mutual = np.minimum(np.minimum(joint, joint.T), shared)
-    mutual *= np.interp(rates, _MUTUAL_RATES, (1, 0))[:, None]
+    mutual *= np.interp(shares @ rates, _MUTUAL_RATES, (1, 0))
     even = np.quantile(joint[others].reshape(classes, -1), _EVEN_QUANTILE, axis=1, keepdims=True)
     overlapping = np.clip(joint - even, 0, mutual).sum(axis=1) / joint.sum(axis=1)
     impurity = np.minimum(3 * (1 - np.diag(normalize_rows(shared))), 1)
