@@ -29,6 +29,7 @@ MOST_TRAINING_ROWS = 150_000  # Bounds memory and time. Further rows are audited
 _LARGE = 150_000  # Rows × classes from which three folds serve as well as five.
 _GAIN = 0.005  # Nats a row by which one account of the labels clearly beats another.
 _SMALL = 2000  # Rows. With more, chance trends among flips are too faint to matter.
+_SMALL_EMBEDDING = 10_000  # With more rows the labels outweigh what clusters can add.
 _SEPARATED = 0.85  # A row's likeliest class has this probability, on average.
 _NEEDLESS_CHANGES = 2.5  # Clusters may change this many times the rows that the prior demands.
 
@@ -58,6 +59,13 @@ def fit(
             best = _better(best, trial)
         if class_prior is not None and scaling and best.noise.learnt:
             best = _clusters(first, best, inputs, task, class_prior) or best
+        elif scaling and _may_be_even(best):
+            even = np.full(classes, 1 / classes)
+            trial = rounds.blend(
+                {"clusters": learner("clusters").fit(inputs, task, even)}, task, even
+            )
+            agreed = [np.mean(own.held_out.argmax(axis=1) == task.labels) for own in (trial, best)]
+            best = trial if agreed[0] > agreed[1] - 1 / np.sqrt(len(training)) else best
         elif scaling and _may_have_gaps(best):
             clusters = learner("clusters").fit(inputs, task, best.shares)
             best = _better(best, rounds.blend({"clusters": clusters}, task, None))
@@ -106,6 +114,19 @@ def _better(best: Round, trial: Round) -> Round:
     """Flips among well separated classes also pass for soft classes, so there a tie is enough."""
     needed = -2 * _GAIN if trial.certainty > max(_SEPARATED, best.certainty) else _GAIN
     return trial if trial.log_likelihood > best.log_likelihood + needed else best
+
+
+def _may_be_even(own: Round) -> bool:
+    """Whether this is a small embedding whose classes differ in size by less than noise explains.
+
+    Its clusters then serve if they agree with the labels as often, to within two standard errors.
+    """
+    rows, classes = own.held_out.shape
+    uneven = np.abs(own.shares - 1 / classes).sum() / 2
+    is_embedding = (
+        set(own.learnt) <= {"linear", "kernel"} and not own.noise.calibration.separation.size
+    )
+    return is_embedding and rows <= _SMALL_EMBEDDING and uneven < 1.5 * own.noise.noise_range[0]
 
 
 def _may_have_gaps(own: Round) -> bool:
