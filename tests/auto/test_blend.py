@@ -242,4 +242,6 @@ def test_awkward_tables_keep_their_labels(case):
 def test_constant_inputs_predict_the_label_frequencies():
     fitted = fit(np.ones((80, 2)), (np.arange(80) < 20).astype(int), 2, seed=0)
     assert not fitted.audit.learnt
-    np.testing.assert_allclose(predict_proba(fitted.predictor, [[1, 1]]), [[0.75, 0.25]], atol=0.01)
+    np.testing.assert_allclose(
+        predict_proba(fitted.predictor, np.ones((1, 2))), [[0.75, 0.25]], atol=0.01
+    )
