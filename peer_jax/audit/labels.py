@@ -61,10 +61,10 @@ def audit_labels(
       class_prior: "balanced", or the `K` frequencies of the true classes, if known.
 
     >>> truth = np.repeat([0, 1], 100)
-    >>> labels = np.where(np.arange(200) % 50 == 7, 1 - truth, truth)
+    >>> labels = np.where(np.arange(200) % 20 == 7, 1 - truth, truth)
     >>> audit = audit_labels(labels, np.array([[0.8, 0.2], [0.2, 0.8]])[truth])
     >>> np.flatnonzero(audit.is_issue).tolist()
-    [7, 57, 107, 157]
+    [7, 27, 47, 67, 87, 107, 127, 147, 167, 187]
     """
     held_out = checked_probabilities(probabilities, np.shape(labels))
     given = validate_labels(labels, held_out.shape[1]).astype(np.intp)
