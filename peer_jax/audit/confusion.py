@@ -23,7 +23,9 @@ class Confusion(NamedTuple):
     destinations: np.ndarray  # [K, K], the shares of a class's flips that go to each label.
 
 
-def confusion(labels: np.ndarray, probabilities: np.ndarray, allowed: np.ndarray) -> Confusion:
+def confusion(
+    labels: np.ndarray, probabilities: np.ndarray, allowed: np.ndarray, redundancy: float
+) -> Confusion:
     """`allowed` `[K, K]` marks the pairs of classes between which there can be flips."""
     sizes = np.maximum(_TYPICAL * np.bincount(labels, minlength=len(allowed)), 2).astype(int)
     found = [_strays(labels, probabilities, own, size) for own, size in enumerate(sizes)]
@@ -35,7 +37,8 @@ def confusion(labels: np.ndarray, probabilities: np.ndarray, allowed: np.ndarray
     overlap = np.clip(lean / _CLEAR_LEAN, 0, 1)
     flips = (counts - overlap * mutual).sum(axis=1)
     weights = counts - _MUTUAL * overlap * np.minimum(counts, counts.T)
-    return Confusion((flips + np.sqrt(flips + 1)) / sizes, _smoothed(weights, allowed))
+    error = np.sqrt(redundancy * (flips + redundancy))
+    return Confusion((flips + error) / sizes, _smoothed(weights / redundancy, allowed))
 
 
 def _smoothed(counts: np.ndarray, allowed: np.ndarray) -> np.ndarray:

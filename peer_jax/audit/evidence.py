@@ -13,18 +13,43 @@ _FEWEST_ROWS = 5  # Below this a label cannot be learnt, and a normal test means
 
 def sum_by_label(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Row j of the result, `[K, K]`, is the total of the rows of `values` that have label j."""
-    ones, shape = np.ones(len(labels), values.dtype), values.shape[::-1]
-    return (csr_array((ones, (labels, np.arange(len(labels)))), shape) @ values).astype(float)
+    return _sum_by(values, labels, values.shape[1])
 
 
-def is_learnt(labels: np.ndarray, probabilities: np.ndarray) -> bool:
+def _sum_by(values: np.ndarray, keys: np.ndarray, count: int) -> np.ndarray:
+    ones, shape = np.ones(len(keys), values.dtype), (count, len(keys))
+    return (csr_array((ones, (keys, np.arange(len(keys)))), shape) @ values).astype(float)
+
+
+def redundancy(labels: np.ndarray, probabilities: np.ndarray, groups: np.ndarray | None) -> float:
+    """How many rows are worth one independent row: the design effect of survey sampling.
+
+    A group's rows repeat each other as far as they share both their predictions and their errors.
+
+    >>> probabilities = np.repeat([[0.75, 0.25], [0.25, 0.75]], 4, axis=0)
+    >>> labels, pairs = np.array([0, 0, 1, 1, 0, 0, 1, 1]), np.arange(8) // 2
+    >>> redundancy(labels, probabilities, pairs), redundancy(labels, probabilities, np.arange(8))
+    (2.0, 1.0)
+    """
+    if groups is None:
+        return 1.0
+    errors = (labels[:, None] == np.arange(probabilities.shape[1])) - probabilities
+    terms = errors * (probabilities - probabilities.mean(axis=0))
+    terms -= terms.mean(axis=0)
+    totals = _sum_by(terms, np.unique(groups, return_inverse=True)[1], len(labels))
+    return max(float(np.square(totals).sum()) / max(float(np.square(terms).sum()), 1e-12), 1.0)
+
+
+def is_learnt(labels: np.ndarray, probabilities: np.ndarray, redundancy: float) -> bool:
     """Whether rows give their own label more probability than they give a peer's."""
     shares = np.bincount(labels, minlength=probabilities.shape[1]) / len(labels)
     centred = probabilities - probabilities.mean(axis=0, dtype=np.float64)
     # The constant keeps rounding errors from passing for differences between rows.
     variance = np.sum(np.square(centred) @ shares - np.square(centred @ shares) + 1e-6)
     needed = _LOPSIDED_Z if shares.max() > _LOPSIDED else _LEARNT_Z
-    return bool(centred[np.arange(len(labels)), labels].sum() > needed * np.sqrt(variance))
+    return bool(
+        centred[np.arange(len(labels)), labels].sum() > needed * np.sqrt(redundancy * variance)
+    )
 
 
 def anchors(labels: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

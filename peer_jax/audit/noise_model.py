@@ -38,23 +38,26 @@ def fit_noise(
     probabilities: np.ndarray,
     class_prior: np.ndarray | None = None,
     weights: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
 ) -> NoiseModel:
     """With no evidence, the model and the labels stand.
 
-    Rows must be in random order. `weights` count in the calibration, but not in T.
+    Rows must be in random order. `weights` count in the calibration, but not in T. Rows that
+    share one of the `groups` are less evidence, as far as their labels err together.
     """
     classes = probabilities.shape[1]
     identity, shares = np.eye(classes), np.bincount(labels, minlength=classes) / len(labels)
     mixing, counts = evidence.anchors(labels, probabilities)
     allowed = evidence.common_pairs(labels, classes)
     overlap = _only(allowed, normalize_rows(counts + shares))
-    if not evidence.is_learnt(labels, probabilities):
+    redundancy = evidence.redundancy(labels, probabilities, groups)
+    if not evidence.is_learnt(labels, probabilities, redundancy):
         doubting = _only(allowed, np.full((classes, classes), _DOUBT / classes))
         return NoiseModel(
             unchanged(classes), identity, doubting, (0, 1 - float(shares.max())), False
         )
 
-    low, rates, high = flip_rates(probabilities, labels, class_prior)
+    low, rates, high = flip_rates(probabilities, labels, class_prior, redundancy)
     # Two classes that look the same share a plateau without being flipped. Unless a prior says
     # more, they get no more than twice the flips of a typical pair.
     apart = evidence.told_apart(labels, np.log(probabilities + 1e-7)) | (class_prior is not None)
@@ -70,7 +73,7 @@ def fit_noise(
     unmixing = invert(mixing)
     terms = views(unmixing, probabilities)
 
-    strays = confusion(labels, probabilities, allowed)
+    strays = confusion(labels, probabilities, allowed, redundancy)
     flips = np.minimum(rates, strays.most)[:, None] * strays.destinations
     transition = _only(allowed, np.minimum(flips, most))
     slopes, bias = fit_pool(terms, labels, transition, weights, class_prior)

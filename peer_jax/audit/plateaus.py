@@ -36,12 +36,14 @@ class Rates(NamedTuple):
     high: np.ndarray
 
 
-def flip_rates(scores: np.ndarray, labels: np.ndarray, class_prior: np.ndarray | None) -> Rates:
+def flip_rates(
+    scores: np.ndarray, labels: np.ndarray, class_prior: np.ndarray | None, redundancy: float
+) -> Rates:
     """From held-out `scores` `[N, K]`, of which only each column's order counts.
 
-    Rows must be in random order, which breaks ties.
+    Rows must be in random order, which breaks ties. `redundancy` rows count as one.
     """
-    likelihoods = _likelihoods(scores, labels, class_prior)
+    likelihoods = _likelihoods(scores, labels, class_prior, redundancy)
     above = _ROOTS - _ROOTS[:, None]
     odd = normalize_rows((above > 0) & (_ROOTS**2 < 0.5) | (above == 0))
     posteriors, worth = [], []
@@ -56,16 +58,18 @@ def flip_rates(scores: np.ndarray, labels: np.ndarray, class_prior: np.ndarray |
     return Rates(*np.array([np.interp(_QUANTILES, own, _ROOTS**2) for own in below]).T)
 
 
-def _likelihoods(scores: np.ndarray, labels: np.ndarray, prior: np.ndarray | None) -> np.ndarray:
+def _likelihoods(
+    scores: np.ndarray, labels: np.ndarray, prior: np.ndarray | None, redundancy: float
+) -> np.ndarray:
     """Of each class's curve under each rate, `[K, rates]`, up to a factor for each class."""
     rows, classes = scores.shape
-    extreme = ndtri(min(_TOP_ROWS / rows, 1 / classes, 1 / _BINS))
+    extreme = ndtri(min(_TOP_ROWS * redundancy / rows, 1 / classes, 1 / _BINS))
     edges = np.unique([0, *np.round(rows * ndtr(np.linspace(extreme, -extreme, _BINS))), rows])
     sizes = np.diff(edges)
     z = -ndtri((edges[:-1, None] + sizes[:, None] * np.array([1, 3, 5]) / 6) / rows)
     sigmoids = expit(_SLOPES[:, None, None, None] * z + _SHIFTS[:, None, None]).mean(axis=-1)
     plausible = 2 * np.log(np.minimum(_SLOPES / _CLEAR_SLOPE, 1))[:, None, None]
-    worth = 1 / (1 + sizes / _BIN_WORTH)
+    worth = 1 / (redundancy + sizes / _BIN_WORTH)
 
     result = np.ones((classes, len(_ROOTS)))
     for label in np.unique(labels):

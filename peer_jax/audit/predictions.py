@@ -113,12 +113,15 @@ def audit_indices(
     *,
     class_prior: ArrayLike | None = None,
     verified: ArrayLike | None = None,
+    groups: np.ndarray | None = None,
 ) -> Audit:
-    """`audit_labels` for class indices, and probabilities that are known to be held out."""
+    """`audit_labels` for class indices, and probabilities that were held out by these `groups`."""
     held_out = checked_probabilities(probabilities, np.shape(labels))
     given = validate_labels(labels, held_out.shape[1]).astype(np.intp)
     prior = checked_prior(class_prior, held_out.shape[1])
     rows = fitting_rows(*held_out.shape)
     answers = checked_answers(verified, *held_out.shape)
-    audit = write_audit(given, held_out, fit_noise(given[rows], held_out[rows], prior))
+    groups = None if groups is None else groups[rows]
+    noise = fit_noise(given[rows], held_out[rows], prior, groups=groups)
+    audit = write_audit(given, held_out, noise)
     return audit if answers is None else with_answers(audit, answers)[0]

@@ -118,7 +118,7 @@ def fit(
         parts["teacher"], theirs = teacher.fit(own.x, own.y, num_classes, config.seed, own.groups)
         left_out = teacher.label_probabilities(parts["teacher"], small)
         left_out[rows] = theirs
-    audit = audit_indices(examples.y, left_out, class_prior=class_prior)
+    audit = audit_indices(examples.y, left_out, class_prior=class_prior, groups=groups)
     taught = clean_probabilities(audit.calibration, left_out)
 
     def stages(problem: Problem) -> Stages:

@@ -53,7 +53,7 @@ def blend(
     held_out = np.empty((len(task.labels), task.classes), np.float32)
     for block in blocks(*held_out.shape):
         held_out[block] = pool(weights, bias, terms(block))
-    noise = fit_noise(sample.labels, held_out[rows], class_prior, sample.weights)
+    noise = fit_noise(sample.labels, held_out[rows], class_prior, sample.weights, task.groups[rows])
     clean = clean_probabilities(noise.calibration, held_out[rows])
     likelihood = log_likelihood(clean, sample.labels, noise.transition, sample.weights)
     arrays |= {"weights": weights, "bias": bias}

@@ -58,4 +58,4 @@ def _cross_fitted_audit(
             others, held_out_rows(others.y, config.validation, config.seed, others.groups)
         )
         probabilities[folds == fold] = predict_proba(predictor, judged.x)
-    return audit_indices(examples.y, probabilities, class_prior=class_prior)
+    return audit_indices(examples.y, probabilities, class_prior=class_prior, groups=examples.groups)

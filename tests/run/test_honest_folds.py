@@ -1,6 +1,5 @@
 """Nothing may vouch for a wrong label: not a copy, a group, or a column made from the labels."""
 
-import functools
 import json
 
 import numpy as np
@@ -35,25 +34,22 @@ def test_near_copies_do_not_hide_the_noise(options):
     assert_found(PeerClassifier(**options).fit(x, Y[rows]), WRONG[rows])
 
 
-@functools.cache
-def fitted_in_groups(seed):
-    rows = np.repeat(np.arange(300), 4)
-    x = np.column_stack([X.to_numpy()[rows], np.random.default_rng(seed).normal(size=(1200, 12))])
-    return PeerClassifier().fit(x, Y[rows], groups=rows), WRONG[rows]
-
-
 @pytest.mark.parametrize("seed", range(2))
 def test_named_groups_do_not_hide_the_noise(seed):
-    fitted, wrong = fitted_in_groups(seed)
-    assert np.mean(fitted.label_issues_["is_issue"] == wrong) > 0.94  # No flags would score 0.86.
+    rows = np.repeat(np.arange(300), 4)
+    x = np.column_stack([X.to_numpy()[rows], np.random.default_rng(seed).normal(size=(1200, 12))])
+    fitted = PeerClassifier().fit(x, Y[rows], groups=rows)
+    assert_found(fitted, WRONG[rows])
+    assert np.mean(fitted.audit_.is_issue == WRONG[rows]) > 0.94  # No flags would score 0.86.
 
 
-TOO_NARROW = pytest.mark.xfail(reason="A group's rows count as independent evidence of the noise.")
-
-
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=TOO_NARROW)])
-def test_the_range_holds_the_noise_of_named_groups(seed):
-    assert_found(*fitted_in_groups(seed))
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seed", range(5))
+def test_a_chance_pattern_among_groups_is_not_taken_for_learning(seed):
+    rng, rows = np.random.default_rng(seed), np.repeat(np.arange(150), 10)
+    x = np.column_stack([rng.normal(size=(150, 8))[rows], rng.normal(size=(1500, 12))])
+    audit = PeerClassifier().fit(x, rng.integers(2, size=150)[rows], groups=rows).audit_
+    assert not audit.learnt and not audit.is_issue.any()
 
 
 def votes():
