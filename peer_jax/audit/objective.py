@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from peer_jax.losses import forward_loss
+from peer_jax.losses import cross_entropy, forward_loss
 
 SLABS = 5  # A call's: one for each fold.
 PRIOR_STRENGTH = 3.0  # A given class prior outweighs the labels, which it exists to contradict.
@@ -42,7 +42,9 @@ def _loss(
 
 @jax.jit
 @jax.value_and_grad
-def loss_and_slopes(logits: jax.Array, *data: jax.Array) -> jax.Array:
+def loss_and_slopes(
+    logits: jax.Array, labels: jax.Array, weights: jax.Array, *noise: jax.Array
+) -> jax.Array:
     """The summed forward loss, plus a term that keeps every class in use, and its gradient.
 
     Without that term, dropping one class of a heavily flipped pair would save its weights at
@@ -50,7 +52,11 @@ def loss_and_slopes(logits: jax.Array, *data: jax.Array) -> jax.Array:
 
     Args:
       logits: `[slabs, rows, K]`.
-      data: labels and row weights `[slabs, rows]`, T, and `pull` `[K]`. That is the classes' shares
-        times a strength, which may be 0, and the term is `KL(pull ‖ mean probabilities)` a row.
+      labels, weights: `[slabs, rows]`.
+      noise: T and `pull` `[K]`. That is the classes' shares times a strength, which may be 0, and
+        the term is `KL(pull ‖ mean probabilities)` a row. Without them the loss is cross-entropy,
+        which is up to four times as fast as the same through an identity matrix.
     """
-    return jax.vmap(_loss, (0, 0, 0, None, None))(logits, *data).sum()
+    if not noise:
+        return (weights * cross_entropy(logits, labels)).sum()
+    return jax.vmap(_loss, (0, 0, 0, None, None))(logits, labels, weights, *noise).sum()

@@ -67,7 +67,7 @@ def fit(features: np.ndarray, metric: np.ndarray, task: Task, extra: Arrays) -> 
     problem = _Problem(task, chunks, basis, squares, centre, extra)
     penalty = _FIRST_PENALTY / task.classes * (float(spectrum.sum()) / rows + 1e-9)
     penalty /= 1 if rows < _MANY_ROWS else _PENALTY_STEP
-    learnt = _follow_path(problem, None, penalty, np.eye(task.classes), np.zeros(task.classes))
+    learnt = _follow_path(problem, None, penalty)
     return learnt._replace(smooth=partial(_fit_smooth, problem, penalty))
 
 
@@ -75,21 +75,18 @@ def _fit_smooth(problem: _Problem, next_penalty: float) -> Learnt:
     # Even the broadest direction is only half fitted, so the weights follow the labels' means.
     classes = problem.task.classes
     penalty = float(problem.spectrum[:-1].max()) * _CURVATURE / classes + 1e-9
-    point = _minimise(problem, None, penalty, np.eye(classes), np.zeros(classes))
+    point = _minimise(problem, None, penalty)
     return _learnt(problem, point, next_penalty)
 
 
 def _follow_path(
-    problem: _Problem,
-    point: np.ndarray | None,
-    penalty: float,
-    transition: np.ndarray,
-    pull: np.ndarray,
+    problem: _Problem, point: np.ndarray | None, penalty: float, *noise: np.ndarray
 ) -> Learnt:
     """Lowers the penalty for as long as the held-out likelihood of the labels rises."""
     task, best = problem.task, -np.inf
+    transition = noise[0] if noise else np.eye(task.classes)
     for _ in range(_MOST_PENALTIES):
-        point = _minimise(problem, point, penalty, transition, pull)
+        point = _minimise(problem, point, penalty, *noise)
         trial = _learnt(problem, point, penalty)
         likelihood = log_likelihood(trial.held_out, task.labels, transition, task.weights)
         if likelihood > best:
@@ -103,7 +100,7 @@ def _follow_path(
 def _minimise(
     problem: _Problem, start: np.ndarray | None, penalty: float, *noise: np.ndarray
 ) -> np.ndarray:
-    """Coefficients `[folds, K, width + 1]`. `noise` is T and the pull."""
+    """Coefficients `[folds, K, width + 1]`. `noise` is T and the pull, or nothing."""
     task, basis = problem.task, problem.basis
     origin = np.zeros((task.fold_count, task.classes, len(basis)), np.float32)
     origin[..., -1] = np.log(task.shares)
