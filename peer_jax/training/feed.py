@@ -112,14 +112,15 @@ def at_rest(tree: PyTree, mesh: Mesh) -> PyTree:
     """`tree` where it should wait between epochs: on the host, unless an accelerator has room.
 
     Each epoch works on a copy, so that an interrupted one leaves the last to be saved. Making
-    that copy from the host takes a fast GPU a tenth as long as the epoch.
+    that copy from the host would leave a fast GPU waiting.
     """
-    if _is_cpu() or jax.process_count() > 1:
-        return jax.device_get(tree)
-    room = min(resident_bytes(own.memory_stats()) for own in mesh.devices)
-    if _bytes(tree) > _STATE_SHARE * room:
+    if _is_cpu() or jax.process_count() > 1 or _bytes(tree) > _STATE_SHARE * _room(mesh):
         return jax.device_get(tree)
     return jax.device_put(tree, NamedSharding(mesh, jax.P()))
+
+
+def _room(mesh: Mesh) -> float:
+    return min(resident_bytes(own.memory_stats()) for own in mesh.devices)
 
 
 def _bytes(tree: PyTree) -> int:
@@ -139,7 +140,7 @@ class Feed:
         self.is_resident = (
             isinstance(examples.x, np.ndarray)
             and jax.process_count() == 1
-            and examples.x.nbytes <= min(resident_bytes(own.memory_stats()) for own in mesh.devices)
+            and examples.x.nbytes <= _room(mesh)
             and (scannable or not _is_cpu())
         )
         whole = NamedSharding(mesh, jax.P())
