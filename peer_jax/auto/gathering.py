@@ -9,6 +9,9 @@ from peer_jax.auto.task import Inputs, Task
 
 _SMALL = 2000  # Rows. With more, chance trends among flips are too faint to matter.
 _SMALL_EMBEDDING = 10_000  # With more rows the labels outweigh what clusters can add.
+# Of the labels' entropy: two separate classes explain this much when 21% of the labels are flipped.
+# With less, a gap is more often a two-valued column that makes a random outcome a little likelier.
+_DECISIVE = 0.25
 _NEEDLESS_CHANGES = 2.5  # Clusters may change this many times the rows that the prior demands.
 
 
@@ -36,9 +39,14 @@ def reconsidered(
         agreed = [np.mean(own.held_out.argmax(axis=1) == task.labels) for own in (trial, best)]
         two_errors = 1 / np.sqrt(len(task.labels))
         return trial if agreed[0] > agreed[1] - two_errors else best
-    if _may_have_gaps(best):
+    if _may_have_gaps(best) and _explained(best, task) > _DECISIVE:
         return rounds.better(best, clusters(best.shares, best.noise.transition))
     return best
+
+
+def _explained(own: Round, task: Task) -> float:
+    """The share of the labels' entropy that the held-out predictions remove."""
+    return float(1 - own.log_likelihood / (task.shares @ np.log(task.shares)))
 
 
 def _may_be_even(own: Round) -> bool:

@@ -129,6 +129,16 @@ def test_flips_among_separate_classes_are_found_in_small_tables():
     assert np.mean(found) >= 0.95
 
 
+@pytest.mark.parametrize("seed", [0, 6, 9, 11])  # Draws in which clusters would tie with the blend.
+def test_a_two_valued_column_is_no_gap_between_the_classes_of_a_weak_outcome(seed):
+    rng = np.random.default_rng(seed)
+    x = np.column_stack([rng.random(2200) < 0.25, rng.integers(3, size=(2200, 3))]).astype(float)
+    labels = np.int32(rng.random(2200) < expit(2.0 * x[:, 0] + 0.4 * x[:, 1] - 1.9))
+    fitted = fit(x[:200], labels[:200], 2, seed=seed)
+    chances = predict_proba(fitted.predictor, x[200:])[np.arange(2000), labels[200:]]
+    assert -np.log(chances + 1e-7).mean() < 1  # The truth scores 0.52, and certainty over 3.
+
+
 def test_a_known_prior_overrules_a_rule_that_falls_back_on_one_label():
     x, truth = embedding([0.25] * 4)
     luck = np.random.default_rng(1).normal(size=2000)
