@@ -64,11 +64,8 @@ def fit(
                 best = reconsidered(first, best, inputs, task, class_prior)
 
     parts = {name: own.arrays for name, own in best.learnt.items()}
-    parts |= {
-        "points": scaling,
-        "blend": best.arrays,
-        "calibration": best.noise.calibration._asdict(),
-    }
+    calibration = rounds.hedged(best, task) if chances is None else best.noise.calibration
+    parts |= {"points": scaling, "blend": best.arrays, "calibration": calibration._asdict()}
     arrays = {f"{part}:{name}": v for part, own in parts.items() for name, v in own.items()}
     predictor = Predictor("blend", {"learners": list(best.learnt), "width": x.shape[1]}, arrays)
     held_out = np.empty((len(labels), classes), np.float32)
@@ -100,8 +97,12 @@ def _task(examples: Examples, classes: int, seed: int) -> tuple[np.ndarray, Task
 
 
 def _record(stage: str, number: int, own: Round) -> dict[str, Any]:
-    noise_rate = float(own.shares @ (1 - np.diag(own.noise.transition)))
-    return {"stage": stage, "epoch": number, "loss": -own.log_likelihood, "noise_rate": noise_rate}
+    return {
+        "stage": stage,
+        "epoch": number,
+        "loss": -own.log_likelihood,
+        "noise_rate": own.noise_rate,
+    }
 
 
 def _influence(own: Round) -> Mapping[str, float]:

@@ -7,7 +7,14 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-from peer_jax.audit.calibration import clean_probabilities, invert, pool, unchanged, views
+from peer_jax.audit.calibration import (
+    Calibration,
+    clean_probabilities,
+    invert,
+    pool,
+    unchanged,
+    views,
+)
 from peer_jax.audit.inputs import blocks, fitting_rows
 from peer_jax.audit.noise_model import NoiseModel, fit_noise, log_likelihood
 from peer_jax.audit.objective import PRIOR_STRENGTH
@@ -18,6 +25,8 @@ from peer_jax.auto.task import Arrays, Learnt, Task
 _WORTH_CORRECTING = 0.03  # The least noise, at the low end of its range, that learners refit for.
 _HEAVY = 0.3  # At the high end. A flexible model can then bury two classes' difference in noise.
 _MOST_VALUES = 2**23  # Rows × classes. Beyond it a refit takes minutes, so only the blend corrects.
+# A normal estimate's expected excess over the truth, as a part of the way to its lowest decile.
+_EXCESS = 0.3
 GAIN = 0.005  # Nats a row by which one account of the labels clearly beats another.
 SEPARATED = 0.85  # A row's likeliest class has this probability, on average.
 
@@ -30,6 +39,10 @@ class Round(NamedTuple):
     shares: np.ndarray  # Of the true classes.
     certainty: float  # The mean probability of a row's likeliest true class.
     log_likelihood: float  # Of a held-out label, through T.
+
+    @property
+    def noise_rate(self) -> float:
+        return float(self.shares @ (1 - np.diag(self.noise.transition)))
 
 
 def blend(
@@ -74,14 +87,35 @@ def better(best: Round, trial: Round) -> Round:
 def settled(own: Round, chances: np.ndarray) -> Round:
     """Without noise, and only as confident as the `chances` whose likeliest classes it learnt."""
     rows, classes = fitting_rows(*chances.shape), chances.shape[1]
-    logits = views(None, own.held_out[rows])[0]
-    sharpness = minimize_scalar(
-        lambda t: -np.vdot(chances[rows], log_softmax(t * logits, axis=1)), bounds=(0.05, 2)
-    ).x
-    plain = unchanged(classes)
-    calibration = plain._replace(weights=np.float32(sharpness) * plain.weights)
+    calibration = _tempered(unchanged(classes), views(None, own.held_out[rows])[0], chances[rows])
     return own._replace(
         noise=own.noise._replace(calibration=calibration, transition=np.eye(classes))
+    )
+
+
+def hedged(own: Round, task: Task) -> Calibration:
+    """The calibration for new rows. It picks the same classes, but with less confidence.
+
+    What was corrected beyond the low end of the noise range may be the outcome's own randomness.
+    Part of that is given back, as if some rows had drawn their class by chance.
+    """
+    rows = fitting_rows(*own.held_out.shape)
+    clean = clean_probabilities(own.noise.calibration, own.held_out[rows])
+    unproven = max(own.noise_rate - own.noise.noise_range[0], 0)
+    redrawn = min(_EXCESS * unproven / (1 - task.shares @ task.shares), 1)
+    targets = clean + redrawn * (own.shares - clean)
+    return _tempered(own.noise.calibration, np.log(clean + np.finfo(float).tiny), targets)
+
+
+def _tempered(calibration: Calibration, logits: np.ndarray, targets: np.ndarray) -> Calibration:
+    """`calibration`, which gives `logits`, at the temperature that best predicts `targets`."""
+    sharpness = np.float32(
+        minimize_scalar(
+            lambda t: -np.vdot(targets, log_softmax(t * logits, axis=1)), bounds=(0.05, 2)
+        ).x
+    )
+    return calibration._replace(
+        weights=sharpness * calibration.weights, bias=sharpness * calibration.bias
     )
 
 

@@ -129,14 +129,24 @@ def test_flips_among_separate_classes_are_found_in_small_tables():
     assert np.mean(found) >= 0.95
 
 
-@pytest.mark.parametrize("seed", [0, 6, 9, 11])  # Draws in which clusters would tie with the blend.
-def test_a_two_valued_column_is_no_gap_between_the_classes_of_a_weak_outcome(seed):
+def log_loss_on_a_weak_outcome(seed):
+    """From 200 rows of a few categories. The true probabilities score 0.52."""
     rng = np.random.default_rng(seed)
     x = np.column_stack([rng.random(2200) < 0.25, rng.integers(3, size=(2200, 3))]).astype(float)
     labels = np.int32(rng.random(2200) < expit(2.0 * x[:, 0] + 0.4 * x[:, 1] - 1.9))
     fitted = fit(x[:200], labels[:200], 2, seed=seed)
     chances = predict_proba(fitted.predictor, x[200:])[np.arange(2000), labels[200:]]
-    assert -np.log(chances + 1e-7).mean() < 1  # The truth scores 0.52, and certainty over 3.
+    return -np.log(chances + 1e-7).mean()
+
+
+@pytest.mark.parametrize("seed", [0, 6, 9, 11])  # Draws in which clusters would tie with the blend.
+def test_a_two_valued_column_is_no_gap_between_classes(seed):
+    assert log_loss_on_a_weak_outcome(seed) < 1  # Certainty scores over 3.
+
+
+@pytest.mark.parametrize("seed", [5, 7])  # Draws that look much like flips.
+def test_noise_that_is_in_doubt_does_not_make_the_classifier_certain(seed):
+    assert log_loss_on_a_weak_outcome(seed) < 1.25  # Correcting for all of it scores 1.5 and 2.4.
 
 
 def test_a_known_prior_overrules_a_rule_that_falls_back_on_one_label():
