@@ -119,6 +119,20 @@ def at_rest(tree: PyTree, mesh: Mesh) -> PyTree:
     return jax.device_put(tree, NamedSharding(mesh, jax.P()))
 
 
+def is_finite(tree: PyTree) -> bool:
+    """Checked where `tree` rests: fetching it leaves a GPU waiting, and on the host a compiled
+    check would slow the start."""
+    leaves = jax.tree.leaves(tree)
+    if any(isinstance(leaf, jax.Array) for leaf in leaves):
+        return bool(_all_finite(leaves))
+    return all(np.isfinite(leaf).all() for leaf in leaves)
+
+
+@jax.jit
+def _all_finite(leaves: list[jax.Array]) -> jax.Array:
+    return jnp.stack([jnp.isfinite(leaf).all() for leaf in leaves]).all()
+
+
 def _room(mesh: Mesh) -> float:
     return min(resident_bytes(own.memory_stats()) for own in mesh.devices)
 

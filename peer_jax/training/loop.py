@@ -18,7 +18,7 @@ from peer_jax.data.dataset import Examples
 from peer_jax.models.interface import Model, Output, PyTree
 from peer_jax.training.checkpoint import Checkpoints, History
 from peer_jax.training.evaluate import network_outputs
-from peer_jax.training.feed import Feed, at_rest
+from peer_jax.training.feed import Feed, at_rest, is_finite
 from peer_jax.training.mesh import data_mesh, replicate
 from peer_jax.training.optimizer import OptimizerOptions
 from peer_jax.training.selection import check_criterion, validation_metrics
@@ -250,8 +250,7 @@ def _step(spec: StepSpec, carry: tuple[TrainState, Any], batch: Batch) -> tuple[
 
 def _finish_epoch(stage: Stage, state: TrainState, losses: np.ndarray, epoch: int) -> TrainState:
     bad_steps = np.flatnonzero(~np.isfinite(losses))
-    learnt = jax.tree.leaves((state.weights, state.method_params))
-    if bad_steps.size or not all(np.isfinite(leaf).all() for leaf in learnt):
+    if bad_steps.size or not is_finite((state.weights, state.method_params)):
         cause = "a gradient was not finite"
         if bad_steps.size:
             cause = f"the loss was {losses[bad_steps[0]]} at step {bad_steps[0] + 1}"

@@ -158,6 +158,20 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_epoch(tmp_path)
     assert [path.name for path in (tmp_path / "0000_poisoned").iterdir()] == ["2"]
 
 
+@pytest.mark.parametrize("on_cpu", [True, False])
+def test_a_gradient_that_is_not_finite_stops_the_run_at_an_epochs_last_step(on_cpu, monkeypatch):
+    def steep(output, batch, context):
+        loss, state = ce.loss(output, batch, context)
+        return loss + jax.numpy.sqrt(0 * loss), state
+
+    def method(problem):
+        yield Stage("steep", steep)
+
+    monkeypatch.setattr(feed, "_is_cpu", lambda: on_cpu)
+    with pytest.raises(loop.Diverged, match="epoch 1.*a gradient was not finite"):
+        train(method, batch_size=110)
+
+
 @pytest.mark.parametrize(("seconds", "saved"), [(0.0, {3, 4}), (1e9, {0})])
 def test_checkpoints_follow_the_clock_and_the_last_epoch_is_always_saved(seconds, saved, tmp_path):
     def look(history):
