@@ -71,21 +71,23 @@ def _likelihoods(
     plausible = 2 * np.log(np.minimum(_SLOPES / _CLEAR_SLOPE, 1))[:, None, None]
     worth = 1 / (redundancy + sizes / _BIN_WORTH)
 
-    result = np.ones((classes, len(_ROOTS)))
-    for label in np.unique(labels):
-        ranked = labels[np.argsort(-scores[:, label])]
-        hits = np.add.reduceat(ranked == label, edges[:-1].astype(int), dtype=int)
-        floor = _FLOORS * hits.sum() / rows
+    result, counts = np.ones((classes, len(_ROOTS))), np.bincount(labels)
+    for count in np.unique(counts[counts > 0]):  # Among many classes, most share their count.
+        floor = _FLOORS * count / rows
         rise = np.maximum(1 - _ROOTS[:, None] ** 2 - floor, 1e-9)
         # The label's count fixes the class's share, and with it the sigmoid's shift.
-        share = (hits.sum() / rows - floor) / rise
+        share = (count / rows - floor) / rise
         curves = np.array([_with_mean(own, own @ sizes / rows, share) for own in sigmoids])
         chance = np.clip(np.float32(floor[:, None] + rise[..., None] * curves), 1e-6, 1 - 1e-6)
-        log = np.log(chance) @ (hits * worth) + np.log(1 - chance) @ ((sizes - hits) * worth)
-        log = np.where(share <= 1, log + plausible, -np.inf)
-        if prior is not None:  # It counts as much as one bin of rows for each class.
-            log -= np.square(share - prior[label]) / prior[label] * _BIN_WORTH * classes / 2
-        result[label] = np.exp(log - log.max()).sum(axis=(0, 2))
+        log_hit, log_miss = (np.log(own).astype(float) for own in (chance, 1 - chance))
+        for label in np.flatnonzero(counts == count):
+            ranked = labels[np.argsort(-scores[:, label])]
+            hits = np.add.reduceat(ranked == label, edges[:-1].astype(int), dtype=int)
+            log = log_hit @ (hits * worth) + log_miss @ ((sizes - hits) * worth)
+            log = np.where(share <= 1, log + plausible, -np.inf)
+            if prior is not None:  # It counts as much as one bin of rows for each class.
+                log -= np.square(share - prior[label]) / prior[label] * _BIN_WORTH * classes / 2
+            result[label] = np.exp(log - log.max()).sum(axis=(0, 2))
     return result
 
 
